@@ -1,0 +1,1 @@
+"""The daemon on each execution host. Imports neither Django nor gridweb."""

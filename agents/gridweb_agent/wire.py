@@ -1,0 +1,226 @@
+"""What the server and an agent say to each other.
+
+An agent joins once, then keeps one poll for orders open and posts reports as things happen. Orders and reports
+both carry state, never deltas, so any of them may be repeated.
+"""
+
+import base64
+import json
+from typing import Literal, Self, TypeVar
+
+import msgspec
+
+JOIN_PATH = "/api/v1/agent/join"  # POST JoinRequest -> JoinReply; needs no credential
+AUTHORITY_PATH = "/api/v1/agent/authority"  # GET -> the CA's certificate as PEM; needs no credential
+ORDERS_PATH = "/api/v1/agent/orders"  # POST Poll -> Orders, held for up to POLL_SECONDS
+REPORTS_PATH = "/api/v1/agent/reports"  # POST Reports -> {}, answered once they are on disk
+FILES_PATH = "/api/v1/agent/files"  # POST FileReply -> {}
+COMMANDS_PATH = "/api/v1/commands/"  # the q-commands, which an agent relays from its local socket
+VOUCH_HEADER = "X-Gridweb-User"  # a relayed command's caller, as an encoded Account
+POLL_SECONDS = 25
+
+Message = TypeVar("Message")
+Wanted = Literal["run", "suspend", "kill"]
+# The step at which a run failed, other than by its own exit status.
+Failure = Literal[
+    "owner",  # the owner has no account on the host
+    "workdir",
+    "stdin",
+    "output",
+    "shell",  # the interpreter or the command could not be executed
+    "host",  # the host's own fault, such as no room for TMPDIR or no process to be had
+    "prolog",
+    "pe_start",
+    "pe_stop",
+    "epilog",
+    "limit",  # killed for passing a limit
+    "killed",  # on the server's order
+    "lost",  # its shepherd or its host died, so its exit status is unknown
+]
+
+
+def encode(message: object) -> bytes:
+    # msgspec's own encoder refuses the surrogates that stand for a script's or a variable's non-UTF-8 bytes.
+    return json.dumps(msgspec.to_builtins(message), separators=(",", ":")).encode()
+
+
+def decode(text: bytes | str, kind: type[Message]) -> Message:
+    return msgspec.convert(json.loads(text), kind)
+
+
+class Wire(msgspec.Struct, omit_defaults=True):
+    pass
+
+
+class JoinToken(Wire, array_like=True):
+    url: str  # https://HOST:PORT, or unix:PATH on the server's own machine
+    fingerprint: str  # hex SHA-256 of the CA's DER certificate; empty to trust the system's authorities
+    secret: str
+
+    def text(self) -> str:
+        return base64.urlsafe_b64encode(encode(self)).decode()
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return decode(base64.urlsafe_b64decode(text), cls)
+
+
+class JoinRequest(Wire):
+    secret: str
+    host: str
+    processors: int
+    only_user: str | None = None  # an agent without root runs and vouches for this user alone
+    submit_only: bool = False
+
+
+class JoinReply(Wire):
+    host: str
+    credential: str  # sent from then on as "Authorization: Bearer ..."
+
+
+class Account(Wire):
+    """A Unix account as the kernel and the name service of the caller's own host know it."""
+
+    name: str
+    uid: int
+    group: str
+    gid: int
+    groups: list[str] = []
+
+
+class RunKey(msgspec.Struct, frozen=True, array_like=True):
+    job: int
+    task: int  # 1 for a job that is no array
+    attempt: int
+
+
+class Hook(Wire):
+    """An admin's command. The server has already split it and filled in its $variables, but for $job_pid and
+    $pe_hostfile."""
+
+    argv: list[str]
+    user: str | None = None  # the job's owner, if None
+
+
+class Launch(Wire):
+    """How to start a job in one queue instance. The tasks of an array share one."""
+
+    owner: str
+    name: str
+    queue: str
+    script: str | None = None  # exactly one of script and command
+    command: str | None = None
+    args: list[str] = []
+    is_array: bool = False
+    use_shell: bool = True  # for a command
+    interpreter: str | None = None  # -S
+    queue_shell: str = "/bin/sh"
+    honour_shebang: bool = True  # unix_behavior
+    login_shells: list[str] = []
+    workdir: str | None = None  # the owner's home, if None
+    # Paths as the user gave them: relative to workdir, perhaps a directory, perhaps holding ~ or $JOB_ID and the like.
+    stdin: str | None = None
+    stdout: str | None = None
+    stderr: str | None = None
+    merge: bool = False
+    tmpdir: str = "/tmp"  # the parent of the job's own TMPDIR
+    user_env: dict[str, str] = {}  # -v and -V; never shown to a process of another user
+    submit_env: dict[str, str] = {}  # SGE_O_*; the submitter's too, so just as private
+    job_env: dict[str, str] = {}  # what only the server knows: SGE_ACCOUNT, SGE_TASK_FIRST, PE, NSLOTS...
+    limits: dict[str, float] = {}  # finite s_* and h_* limits in seconds and bytes, already multiplied by slots
+    hostfile: str | None = None  # the text of PE_HOSTFILE
+    nice: int = 0
+    notify: bool = False  # send SIGUSR1 before a stop and SIGUSR2 before a kill...
+    notify_seconds: float = 60  # ...this long before; also the time from s_rt's warning to the kill
+    prolog: Hook | None = None
+    pe_start: Hook | None = None
+    starter: Hook | None = None
+    pe_stop: Hook | None = None
+    epilog: Hook | None = None
+    suspend_method: Hook | str | None = None  # a str is a signal's name or number
+    resume_method: Hook | str | None = None
+    terminate_method: Hook | str | None = None
+
+
+class Order(Wire):
+    """What the server now wants of one run."""
+
+    run: RunKey
+    serial: int
+    wanted: Wanted
+    launch: int | None = None  # an index into Orders.launches; None once the run has started, or if it is to be killed
+
+
+class HostSettings(Wire):
+    stamp: str
+    load_report_time: float
+    load_sensors: list[str] = []
+    log_level: str = "INFO"
+
+
+class FileRequest(Wire):
+    """Read a piece of a regular file with the rights of `user`."""
+
+    id: str
+    user: str
+    path: str
+    offset: int  # from the end, if negative
+    length: int
+
+
+class FileReply(Wire):
+    id: str
+    data: bytes = b""
+    offset: int = 0
+    size: int = 0
+    error: str | None = None
+
+
+class Poll(Wire):
+    after: int  # the highest serial that this agent process has received
+    settings_stamp: str
+
+
+class Orders(Wire):
+    orders: list[Order] = []  # by rising serial; many may share one
+    launches: list[Launch] = []
+    settings: HostSettings | None = None  # unless the poll's stamp is current
+    files: list[FileRequest] = []
+
+
+class Start(Wire):
+    at: float
+    stdout: str  # the absolute paths that were opened
+    stderr: str
+
+
+class End(Wire):
+    at: float
+    exit_status: int | None = None  # None if a signal ended it, or if it never ran
+    signal: int | None = None
+    core_dumped: bool = False
+    failure: Failure | None = None
+    reason: str = ""  # a plain sentence, with every failure
+    hook_status: int | None = None  # the exit status of the hook that failed
+    # Non-zero figures by qacct's names: ru_utime, ru_stime, ru_maxrss (KiB)... cpu (s), mem (GiB s), io (GiB),
+    # maxvmem (bytes).
+    usage: dict[str, float] = {}
+
+
+class RunReport(Wire):
+    """All that the host knows of one run."""
+
+    run: RunKey
+    serial: int = 0  # of the newest order that it has obeyed
+    start: Start | None = None  # None if the job's own process never started
+    end: End | None = None
+    usage: dict[str, float] = {}  # of a live run, with each load report: cpu, mem, io, vmem, maxvmem, rss, maxrss
+
+
+class Reports(Wire):
+    runs: list[RunReport] = []
+    # With each load report, by complex name. Memory is in bytes. A sensor's values are its own text.
+    load: dict[str, float | str] | None = None
+    global_load: dict[str, str] = {}  # what sensors gave for the host "global"
+    # In an agent process's first report: every run in its spool. The server gives up the others that had started.
+    holding: list[RunKey] | None = None

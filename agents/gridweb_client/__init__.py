@@ -1,0 +1,1 @@
+# The q-commands import this package on every start, so it stays empty.

@@ -1,0 +1,1 @@
+"""Gridweb: a cluster batch scheduler that lives in the browser."""

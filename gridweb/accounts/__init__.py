@@ -1,0 +1,1 @@
+"""Credentials, and who is calling."""

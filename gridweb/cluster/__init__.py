@@ -1,0 +1,1 @@
+"""The cluster's configuration: its kinds, their validation and their history."""

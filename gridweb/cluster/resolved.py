@@ -1,0 +1,85 @@
+"""The whole configuration, typed and resolved, as the rest of the server reads it. Times are in seconds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from gridweb.language.values import Complex
+from gridweb.scheduler.model import Access, Cluster
+
+
+@dataclass(frozen=True, slots=True)
+class QueueSettings:
+    """What a queue instance means for a job once it is placed there. Commands are as written, None if unset."""
+
+    shell: str
+    shell_start_mode: str
+    tmpdir: str
+    rerun: bool
+    priority: int
+    notify: float
+    limits: Mapping[str, float]  # the finite ones
+    owners: frozenset[str]
+    nsuspend: int
+    suspend_interval: float
+    prolog: str | None
+    epilog: str | None
+    starter_method: str | None
+    suspend_method: str | None
+    resume_method: str | None
+    terminate_method: str | None
+    initial_state: str
+
+
+@dataclass(frozen=True, slots=True)
+class HostSettings:
+    """The global configuration, with one host's own laid over it."""
+
+    load_report_time: float
+    load_sensors: tuple[str, ...]
+    login_shells: tuple[str, ...]
+    prolog: str | None
+    epilog: str | None
+    log_level: str  # a name of the logging module's
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """From the global and the scheduler's configuration. A limit of 0 is none."""
+
+    max_unheard: float
+    finished_jobs: int
+    max_jobs: int
+    max_u_jobs: int
+    max_aj_tasks: int
+    max_aj_instances: int
+    min_uid: int
+    min_gid: int
+    enforce_project: bool
+    enforce_user: bool  # only users with a user object may submit
+    access: Access
+    log_level: str
+    schedule_interval: float
+    simulate_hosts: bool  # SIMULATE_EXECDS in qmaster_params
+    monitor: bool  # MONITOR in the scheduler's params
+    profile: bool  # PROFILE
+
+
+@dataclass(frozen=True, slots=True)
+class Configuration:
+    stamp: str  # differs after every change
+    cluster: Cluster
+    settings: Settings
+    queues: frozenset[str]
+    attributes: Mapping[str, Complex]  # by name and by shortcut
+    queue_settings: Mapping[tuple[str, str], QueueSettings]  # by (queue, host), for each instance
+    host_settings: Mapping[str, HostSettings]  # "global", and each host that has a configuration of its own
+    pe_commands: Mapping[str, tuple[str | None, str | None]]  # start_proc_args, stop_proc_args
+    projects: Mapping[str, Access]
+    default_projects: Mapping[str, str | None]  # for each user object
+    departments: Mapping[str, str]  # by user, or by "@group"
+    managers: frozenset[str]
+    operators: frozenset[str]
+    admin_hosts: frozenset[str]
+
+    def settings_of(self, host: str) -> HostSettings:
+        return self.host_settings.get(host) or self.host_settings["global"]

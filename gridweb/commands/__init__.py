@@ -1,0 +1,1 @@
+"""The q-commands' door: arguments in, Grid Engine's text out."""

@@ -1,0 +1,113 @@
+"""One run of a q-command: what its front end sent, and what it is told.
+
+The front end holds no logic. A command that lacks a file, the standard input or an edit raises `Need`; the front
+end fetches that and sends the whole call again. So a command gathers all its input before it changes anything.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, timedelta, timezone, tzinfo
+from functools import cached_property
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from gridweb.accounts.caller import Caller
+from gridweb.language.errors import Invalid
+
+
+class Unreadable(msgspec.Struct):
+    error: str  # as strerror gives it
+
+
+class Edit(msgspec.Struct):
+    text: str  # what the user saved
+    note: str  # what the command left for itself
+
+
+class Invocation(msgspec.Struct):
+    """Bytes that are not UTF-8 travel as surrogates."""
+
+    argv: list[str]  # without the command's name
+    key: str = ""  # the same in every repeat of this run, so that it takes effect once
+    cwd: str = ""
+    env: dict[str, str] = {}  # HOME, LOGNAME, PATH, SHELL, MAIL, TZ and SGE_*...
+    whole_env: bool = False  # ...unless all of it was asked for
+    zone: str = ""
+    utc_offset: int = 0
+    terminal: bool = False  # standard error is one
+    # By the name asked for. Unasked, qsub sends ~/.sge_request and .sge_request, and qstat its .sge_qstat files.
+    files: dict[str, str | Unreadable] = {}
+    stdin: str | None = None
+    edit: Edit | None = None
+    resume: str | None = None
+
+
+class Need(Exception):
+    def __init__(self, what: Literal["file", "stdin", "env", "edit"], text: str = "", note: str = "") -> None:
+        self.what, self.text, self.note = what, text, note
+
+
+@dataclass
+class Call:
+    caller: Caller
+    sent: Invocation
+    stdout: list[str] = field(default_factory=list)
+    stderr: list[str] = field(default_factory=list)
+    status: int = 0
+    resume: str | None = None
+    topic: str | None = None
+
+    def say(self, line: str) -> None:
+        self.stdout.append(line)
+
+    def warn(self, line: str) -> None:
+        self.stderr.append(line)
+
+    def fail(self, line: str, status: int = 1) -> None:
+        self.stderr.append(line)
+        self.status = status
+
+    def come_back(self, resume: str, topic: str) -> None:
+        """Have the front end print what was said and call again with `resume`, for as long as it takes.
+
+        If nothing was said, the answer is held until `topic` is woken, and the command is then run again.
+        """
+        self.resume, self.topic = resume, topic
+
+    def file(self, path: str) -> str:
+        """A file that the user named, relative to their directory, without its byte order mark."""
+        content = self.sent.files.get(path)
+        if content is None:
+            raise Need("file", path)
+        if isinstance(content, Unreadable):
+            raise Invalid(f"error opening {path}: {content.error}")
+        return content.removeprefix("\ufeff")
+
+    def defaults(self, path: str) -> str:
+        """One of the files that the front end sends unasked; empty if there is none."""
+        return self.file(path) if path in self.sent.files else ""
+
+    def stdin(self) -> str:
+        if self.sent.stdin is None:
+            raise Need("stdin")
+        return self.sent.stdin
+
+    def environment(self) -> dict[str, str]:
+        if not self.sent.whole_env:
+            raise Need("env")
+        return self.sent.env
+
+    def edited(self, text: str, note: str = "") -> Edit:
+        """What the user made of `text` in their editor, with the `note` given when it was opened."""
+        if self.sent.edit is None:
+            raise Need("edit", text, note)
+        return self.sent.edit
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        """The user's time zone. TZ may hold a POSIX rule and no name, and then the present offset serves."""
+        with suppress(KeyError, ValueError, OSError):
+            return ZoneInfo(self.sent.zone)
+        return timezone(timedelta(seconds=self.sent.utc_offset)) if abs(self.sent.utc_offset) < 86400 else UTC

@@ -1,0 +1,1 @@
+"""The database backend, and the few statements too hot for the ORM."""

@@ -1,0 +1,1 @@
+"""From a waiting job to a running one: the cycle, delivery, reports and timers."""

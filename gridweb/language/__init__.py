@@ -1,0 +1,1 @@
+"""Grid Engine's notations: units, ranges, patterns, submit options, configuration text. No Django."""

@@ -1,0 +1,40 @@
+"""Why a request was refused. Every door shows these to the caller; any other exception is our own fault."""
+
+
+class Refusal(Exception):
+    code = "refused"
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.field = field
+
+
+class Invalid(Refusal):
+    code = "invalid"
+
+
+class Denied(Refusal):
+    code = "denied"
+
+
+class NotFound(Refusal):
+    code = "not_found"
+
+
+class Conflict(Refusal):
+    """Right in itself, but not in the present state: in use, already there, or changed by someone else."""
+
+    code = "conflict"
+
+
+class LimitReached(Refusal):
+    """Worth trying again later; qsub exits with 25."""
+
+    code = "limit_reached"
+
+
+class Unavailable(Refusal):
+    """The host that could answer does not."""
+
+    code = "unavailable"

@@ -1,0 +1,100 @@
+"""What goes into a scheduling pass, and what comes out."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
+
+import msgspec
+
+Requests = tuple[tuple[str, float | str], ...]  # full complex names in order, with parsed values or text expressions
+Standing = Literal["runnable", "held", "dependent", "deferred", "error", "busy", "limited", "unavailable", "never"]
+
+
+class Demand(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
+    """All that decides where a job may run and how it ranks. Jobs with equal demands form a category."""
+
+    owner: str
+    groups: tuple[str, ...] = ()
+    project: str | None = None
+    priority: int = 0
+    hard: Requests = ()  # `slots` here asks for that many on one queue instance
+    soft: Requests = ()
+    queues: tuple[str, ...] = ()
+    soft_queues: tuple[str, ...] = ()
+    master_queues: tuple[str, ...] = ()
+    pe: str | None = None  # perhaps a pattern
+    pe_slots: tuple[tuple[int, int], ...] = ()  # inclusive ranges, in rising order
+    immediate: bool = False
+
+
+class WaitingJob(NamedTuple):
+    id: int
+    submitted: float
+    tasks: int  # how many may start now
+
+
+class Line(NamedTuple):
+    """One category's jobs, first come first. A pass reads no further than the first that does not fit."""
+
+    category: int
+    demand: Demand
+    jobs: Iterable[WaitingJob]
+
+
+class HostStatus(NamedTuple):
+    load: Mapping[str, float | str]  # as last reported and unscaled; numbers are parsed
+    heard: bool = True
+    only_user: str | None = None  # its agent has no root, and runs this user's jobs alone
+
+
+class Part(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    queue: str
+    host: str
+    slots: int
+    ids: tuple[tuple[str, tuple[str, ...]], ...] = ()  # from each resource map
+
+
+class Use(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    name: str
+    amount: float
+    per: Literal["slot", "job", "host"]
+
+
+class Grant(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """What one run holds. All use of queues, hosts, PEs and consumables is the sum of the live runs' grants."""
+
+    parts: tuple[Part, ...]  # the master first
+    uses: tuple[Use, ...] = ()  # consumables other than slots, defaults included
+    pe: str | None = None
+
+    @property
+    def slots(self) -> int:
+        return sum(part.slots for part in self.parts)
+
+
+class Placement(NamedTuple):
+    """Start the job's next task."""
+
+    job: int
+    category: int
+    grant: Grant
+    why: str  # it went there: a short sentence, stored with the run
+
+
+class Plan(NamedTuple):
+    placements: list[Placement]  # in order of rank; already booked
+    broken: dict[int, str]  # job: what matching it raised
+    complete: bool  # False if the pass stopped at its limit
+
+
+class Cause(msgspec.Struct):
+    """Queue instances that are out for one reason."""
+
+    text: str  # with the arithmetic
+    instances: list[str]  # empty if it is the whole cluster's
+
+
+class Explanation(msgspec.Struct):
+    standing: Standing
+    summary: str  # one plain sentence
+    causes: list[Cause] = []
+    candidates: list[str] = []  # the queue instances where it could run once they have room

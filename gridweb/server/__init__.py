@@ -1,0 +1,1 @@
+"""The `gridweb` command, and the one process that serves a cluster."""

@@ -1,0 +1,3 @@
+"""Every URL."""
+
+urlpatterns = []

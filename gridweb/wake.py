@@ -1,0 +1,52 @@
+"""Says "look again". A wake-up carries no state, so losing one costs time and nothing else."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+
+from django.db import transaction
+
+CYCLE = "cycle"  # there may be something to schedule
+JOBS = "jobs"  # some job changed
+CLUSTER = "cluster"  # a host, a queue's state or the configuration changed
+SETTINGS = "settings"  # the configuration changed
+
+Listener = Callable[[], object]
+
+_lock = threading.Lock()
+_listeners: dict[str, set[Listener]] = {}
+
+
+def host(name: str) -> str:
+    """There are orders for this host."""
+    return f"host/{name}"
+
+
+def job(job_id: int) -> str:
+    """This job changed."""
+    return f"job/{job_id}"
+
+
+def listen(topic: str, listener: Listener) -> None:
+    """Call `listener` at each wake-up, on the waker's thread. It must not block."""
+    with _lock:
+        _listeners.setdefault(topic, set()).add(listener)
+
+
+def unlisten(topic: str, listener: Listener) -> None:
+    with _lock:
+        listeners = _listeners.get(topic, set())
+        listeners.discard(listener)
+        if not listeners:
+            _listeners.pop(topic, None)
+
+
+def now(*topics: str) -> None:
+    with _lock:
+        listeners = {listener for topic in topics for listener in _listeners.get(topic, ())}
+    for listener in listeners:
+        listener()
+
+
+def on_commit(*topics: str) -> None:
+    transaction.on_commit(partial(now, *topics))
