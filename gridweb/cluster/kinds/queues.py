@@ -1,0 +1,186 @@
+"""Cluster queues, and the environments and calendars that they name."""
+
+import re
+
+from gridweb.cluster import models
+from gridweb.cluster.description import Field, Kind, kept, section
+from gridweb.cluster.kinds.people import BARRED_PROJECTS, BARRED_USERS, PROJECTS, USERS
+from gridweb.language.configuration.lists import Capacities, Resources, Several, Subordinate
+from gridweb.language.configuration.types import (
+    MEMORY,
+    SPAN,
+    TIME,
+    USER,
+    Choice,
+    Flag,
+    HostOrGroup,
+    Integer,
+    Maybe,
+    Name,
+    Text,
+)
+from gridweb.language.errors import Invalid
+
+MAX_SLOTS = 9_999_999
+LIMITED = {
+    "rt": (TIME, "wall-clock time"),
+    "cpu": (TIME, "processor time"),
+    "fsize": (MEMORY, "file size"),
+    "data": (MEMORY, "data segment size"),
+    "stack": (MEMORY, "stack size"),
+    "core": (MEMORY, "core file size"),
+    "rss": (MEMORY, "resident memory"),
+    "vmem": (MEMORY, "virtual memory"),
+}
+
+
+def absolute(text: str) -> None:
+    if not text.startswith("/"):
+        raise Invalid(f'"{text}" is not an absolute path')
+
+
+def command(text: str) -> None:
+    if not re.match(r"([^\s@/]+@)?/", text):
+        raise Invalid(f'"{text}" must start with an absolute path, or with user@ and one')
+
+
+def signal_or_command(text: str) -> None:
+    if not re.fullmatch(r"(SIG)?[A-Z][A-Z0-9]+|[0-9]{1,2}", text):
+        command(text)
+
+
+def occasions(text: str) -> None:
+    if set(text) - set("smxrn"):
+        raise Invalid(f'"{text}" may hold only the letters s, m, x, r and n')
+
+
+COMMAND = Maybe(Text(command))
+METHOD = Maybe(Text(signal_or_command))
+START_MODE = Choice(("unix_behavior", "posix_compliant", "script_from_stdin"))
+
+QUEUE = Kind(
+    "queues",
+    "cluster queue",
+    models.Queue,
+    "A class of jobs, offered on a set of hosts.",
+    name_key="qname",
+    fields=(
+        Field("hostlist", Several(HostOrGroup()), "NONE", "The hosts and @groups that each get an instance."),
+        *section(
+            "Scheduling",
+            Field("seq_no", Integer(), "0", "Lower numbers fill first when queue_sort_method is seqno."),
+            Field("load_thresholds", Resources(), "NONE", "Load beyond which no further job starts here."),
+            Field("suspend_thresholds", Resources(), "NONE", "Load beyond which running jobs are suspended."),
+            Field("nsuspend", Integer(), "1", "How many jobs each step of such suspension stops."),
+            Field("suspend_interval", TIME, "00:05:00", "The time between those steps."),
+            Field("priority", Integer(-20, 20), "0", "The nice value of jobs."),
+            kept("min_cpu_interval", TIME, "00:05:00", "The time between periodic checkpoints."),
+            kept("processors", Text(), "UNDEFINED", "A processor set, on systems that have them."),
+            Field("qtype", Several(Choice(("BATCH", "INTERACTIVE"))), "BATCH INTERACTIVE", "The sorts of job taken."),
+            kept("ckpt_list", Several(Name("checkpoints")), "NONE", "The checkpoint environments offered.", True),
+            Field("pe_list", Several(Name("pes")), "NONE", "The parallel environments offered."),
+            Field("rerun", Flag(), "FALSE", "Whether a job that does not say may be run again after a failure."),
+            Field("slots", Integer(0, MAX_SLOTS), "1", "How many slots each instance has."),
+            per_host=True,
+        ),
+        *section(
+            "Running jobs",
+            Field("tmpdir", Text(absolute), "/tmp", "Where each job's private TMPDIR is made."),
+            Field("shell", Text(absolute), "/bin/bash", "Runs a script that names no interpreter."),
+            Field("prolog", COMMAND, "NONE", "Runs before each job, in place of the host's prolog."),
+            Field("epilog", COMMAND, "NONE", "Runs after each job, in place of the host's epilog."),
+            Field("shell_start_mode", START_MODE, "unix_behavior", "Only unix_behavior obeys a script's #! line."),
+            Field("starter_method", COMMAND, "NONE", "Starts each job in place of the shell."),
+            Field("suspend_method", METHOD, "NONE", "The signal or command that suspends a job."),
+            Field("resume_method", METHOD, "NONE", "The signal or command that resumes a job."),
+            Field("terminate_method", METHOD, "NONE", "The signal or command that ends a job."),
+            Field("notify", SPAN, "00:00:60", "How long the warning signal comes before the real one."),
+            per_host=True,
+        ),
+        *section(
+            "Access and resources",
+            Field("owner_list", Several(USER), "NONE", "Users who may disable and suspend the queue."),
+            USERS,
+            BARRED_USERS,
+            kept("subordinate_list", Several(Subordinate(), ","), "NONE", "Queues to suspend as this one fills.", True),
+            Field("complex_values", Capacities(), "NONE", "The resources that each instance offers."),
+            PROJECTS,
+            BARRED_PROJECTS,
+            kept("calendar", Maybe(Name("calendars")), "NONE", "Says when the queue is open.", True),
+            Field("initial_state", Choice(("default", "enabled", "disabled")), "default", "How a new instance starts."),
+            per_host=True,
+        ),
+        *section(
+            "Limits",
+            *(
+                Field(f"{strength[0].lower()}_{name}", type, "INFINITY", f"{strength} limit on a job's {what}.")
+                for name, (type, what) in LIMITED.items()
+                for strength in ("Soft", "Hard")
+            ),
+            per_host=True,
+        ),
+    ),
+)
+
+PE = Kind(
+    "pes",
+    "parallel environment",
+    models.ParallelEnvironment,
+    "How the slots of a parallel job are spread over hosts.",
+    name_key="pe_name",
+    fields=(
+        Field("slots", Integer(0, MAX_SLOTS), "0", "How many slots all its jobs may hold together."),
+        USERS,
+        BARRED_USERS,
+        Field("start_proc_args", COMMAND, "NONE", "Runs on the master host before the job."),
+        Field("stop_proc_args", COMMAND, "NONE", "Runs on the master host after the job."),
+        Field(
+            "allocation_rule",
+            Choice(("$pe_slots", "$fill_up", "$round_robin"), Integer(1, MAX_SLOTS)),
+            "$pe_slots",
+            "All on one host, host after host, in turns, or this many on each.",
+        ),
+        kept("control_slaves", Flag(), "FALSE", "Whether tasks on other hosts start under the agent.", True),
+        kept("job_is_first_task", Flag(), "TRUE", "Whether the job's script counts as one of its tasks."),
+        Field("urgency_slots", Choice(("min", "max", "avg"), Integer()), "min", "What a slot range counts as."),
+        kept("accounting_summary", Flag(), "FALSE", "Whether all tasks share one accounting record."),
+        kept("qsort_args", Maybe(), "NONE", "A library function that orders the queues.", True),
+    ),
+)
+
+HOOK = Maybe(none="none")
+INTERFACES = ("userdefined", "application-level", "transparent", "hibernator", "cpr", "cray-ckpt")
+
+CHECKPOINT = Kind(
+    "checkpoints",
+    "checkpoint environment",
+    models.Checkpoint,
+    "How a job saves its state and starts again from it.",
+    name_key="ckpt_name",
+    effective=False,
+    fields=(
+        kept("interface", Choice(INTERFACES), "userdefined", "Who takes the checkpoints."),
+        kept("ckpt_command", HOOK, "none", "Takes a checkpoint."),
+        kept("migr_command", HOOK, "none", "Takes a checkpoint and ends the job, so that it can move."),
+        kept("restart_command", HOOK, "none", "Starts the job from a checkpoint."),
+        kept("clean_command", HOOK, "none", "Tidies up when the job has ended."),
+        kept("ckpt_dir", HOOK, "/tmp", "Where checkpoints are kept."),
+        kept("signal", HOOK, "none", "Asks the job to take a checkpoint."),
+        kept(
+            "when", Maybe(Text(occasions)), "sx", "At shutdown (s), periodically (m), on suspension (x), on loss (r)."
+        ),
+    ),
+)
+
+CALENDAR = Kind(
+    "calendars",
+    "calendar",
+    models.Calendar,
+    "The times at which queues are on, off or suspended.",
+    name_key="calendar_name",
+    effective=False,
+    fields=(
+        kept("year", Maybe(), "NONE", "States by date, like 24.12.2030-26.12.2030=off; they win over the week's."),
+        kept("week", Maybe(), "NONE", "States by weekday and time, like mon-fri=6-20=suspended."),
+    ),
+)

@@ -1,0 +1,224 @@
+"""Turns the stored objects into the Configuration. Equal settings share their objects, so that hosts cost little."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from gridweb.cluster.description import Kind, Values
+from gridweb.cluster.groups import Groups, overrides_by_host, resolve_groups
+from gridweb.cluster.inventory import Inventory
+from gridweb.cluster.kinds.hosts import ADMIN_HOST, COMPLEX, HOST
+from gridweb.cluster.kinds.people import ACCESS_LIST, MANAGER, OPERATOR, PROJECT, USER
+from gridweb.cluster.kinds.queues import LIMITED, PE, QUEUE
+from gridweb.cluster.kinds.settings import GLOBAL, HOST_CONFIGURATION, SCHEDULER, switched_on
+from gridweb.cluster.resolved import Configuration, HostSettings, QueueSettings, Settings
+from gridweb.language.configuration.lists import resource_ids
+from gridweb.language.configuration.types import Attributes, parse_formula, spelled
+from gridweb.language.values import LIMITS, Complex, parse_number, parse_time, parse_value
+from gridweb.scheduler.model import Access, Cluster, Host, Offer, ParallelEnvironment, Policy, QueueInstance
+
+LOG_LEVELS = {"log_err": "ERROR", "log_warning": "WARNING", "log_info": "INFO", "log_debug": "DEBUG"}
+
+
+def resolve(inventory: Inventory, stamp: str) -> Configuration:
+    def each(kind: Kind) -> Iterator[tuple[str, Values]]:
+        return ((name, inventory[kind][name].values) for name in sorted(inventory[kind]))
+
+    attributes = resolve_attributes(inventory)
+    groups = resolve_groups(inventory)
+    hosts = resolve_hosts(inventory, attributes)
+    instances = [pair for name, values in each(QUEUE) for pair in resolve_queue(name, values, groups, attributes)]
+    conf, scheduler = inventory[GLOBAL]["global"].values, inventory[SCHEDULER]["scheduler"].values
+    return Configuration(
+        stamp=stamp,
+        cluster=Cluster(
+            complexes={name: attributes[name] for name in sorted(inventory[COMPLEX])},
+            global_host=hosts.pop("global"),
+            hosts=hosts,
+            instances=tuple(instance for instance, _ in instances),
+            host_groups=groups,
+            pes={name: parallel_environment(name, values) for name, values in each(PE)},
+            access_lists={name: frozenset(values["entries"]) for name, values in each(ACCESS_LIST)},
+            policy=policy(scheduler, attributes),
+        ),
+        settings=settings(conf, scheduler),
+        queues=frozenset(inventory[QUEUE]),
+        attributes=attributes,
+        queue_settings={(instance.queue, instance.host): settings for instance, settings in instances},
+        host_settings={name: host_settings(conf | own) for name, own in [("global", {}), *each(HOST_CONFIGURATION)]},
+        pe_commands={name: (values["start_proc_args"], values["stop_proc_args"]) for name, values in each(PE)},
+        projects={name: Access(frozenset(values["acl"]), frozenset(values["xacl"])) for name, values in each(PROJECT)},
+        default_projects={name: values["default_project"] for name, values in each(USER)},
+        departments={
+            member: name
+            for name, values in each(ACCESS_LIST)
+            if "DEPT" in values["type"]
+            for member in values["entries"]
+        },
+        managers=frozenset(inventory[MANAGER]),
+        operators=frozenset(inventory[OPERATOR]),
+        admin_hosts=frozenset(inventory[ADMIN_HOST]),
+    )
+
+
+def seconds(value: object) -> float:
+    return parse_time(spelled(value))
+
+
+def resolve_complex(name: str, values: Values) -> Complex:
+    return Complex(
+        name,
+        values["shortcut"] or name,
+        values["type"],
+        values["relop"],
+        values["requestable"],
+        values["consumable"],
+        spelled(values["default"]),
+        parse_number(spelled(values["urgency"])),
+    )
+
+
+def resolve_attributes(inventory: Inventory) -> Attributes:
+    complexes = [resolve_complex(name, stored.values) for name, stored in inventory[COMPLEX].items()]
+    return {key: attribute for attribute in complexes for key in (attribute.shortcut, attribute.name)}
+
+
+def resources(pairs: Mapping[str, Any], attributes: Attributes) -> dict[str, Any]:
+    return {attributes[name].name: parse_value(attributes[name], spelled(value)) for name, value in pairs.items()}
+
+
+def offer(values: Values, attributes: Attributes) -> Offer:
+    pairs = values["complex_values"]
+    maps = (name for name in pairs if attributes[name].type == "RSMAP")
+    return Offer(
+        resources(pairs, attributes), {name: resource_ids(attributes[name], spelled(pairs[name])) for name in maps}
+    )
+
+
+def access(values: Values) -> Access:
+    return Access(*(frozenset(values.get(key, ())) for key in ("user_lists", "xuser_lists", "projects", "xprojects")))
+
+
+def resolve_hosts(inventory: Inventory, attributes: Attributes) -> dict[str, Host]:
+    alike: dict[str, tuple[Offer, Access, dict[str, float]]] = {}
+    hosts = {}
+    for name in sorted(inventory[HOST]):
+        values, json, _ = inventory[HOST][name]
+        if json not in alike:
+            scaling = {attributes[key].name: factor for key, factor in values["load_scaling"].items()}
+            alike[json] = offer(values, attributes), access(values), scaling
+        hosts[name] = Host(name, *alike[json])
+    return hosts
+
+
+def resolve_queue(
+    name: str, values: Values, groups: Groups, attributes: Attributes
+) -> Iterator[tuple[QueueInstance, QueueSettings]]:
+    alike: dict[str, tuple[QueueInstance, QueueSettings]] = {}
+    for host, own in overrides_by_host(name, values, groups).items():
+        if (key := repr(own)) not in alike:
+            settings = queue_settings(values | own)
+            alike[key] = queue_instance(name, values | own, settings, attributes), settings
+        model, settings = alike[key]
+        yield replace(model, host=host), settings
+
+
+def queue_instance(name: str, values: Values, settings: QueueSettings, attributes: Attributes) -> QueueInstance:
+    return QueueInstance(
+        queue=name,
+        host="",
+        slots=values["slots"],
+        seq_no=values["seq_no"],
+        batch="BATCH" in values["qtype"],
+        interactive="INTERACTIVE" in values["qtype"],
+        pes=frozenset(values["pe_list"]),
+        offer=offer(values, attributes),
+        access=access(values),
+        attributes={
+            **settings.limits,
+            "tmpdir": settings.tmpdir,
+            "rerun": float(settings.rerun),
+            "seq_no": float(values["seq_no"]),
+            "calendar": spelled(values["calendar"]),
+            "min_cpu_interval": seconds(values["min_cpu_interval"]),
+        },
+        load_thresholds=resources(values["load_thresholds"], attributes),
+        suspend_thresholds=resources(values["suspend_thresholds"], attributes),
+    )
+
+
+def queue_settings(values: Values) -> QueueSettings:
+    limits = {name: LIMITED[name[2:]][0].measure(spelled(values[name])) for name in LIMITS}
+    return QueueSettings(
+        shell=values["shell"],
+        shell_start_mode=values["shell_start_mode"],
+        tmpdir=values["tmpdir"],
+        rerun=values["rerun"],
+        priority=values["priority"],
+        notify=seconds(values["notify"]),
+        limits={name: limit for name, limit in limits.items() if math.isfinite(limit)},
+        owners=frozenset(values["owner_list"]),
+        nsuspend=values["nsuspend"],
+        suspend_interval=seconds(values["suspend_interval"]),
+        prolog=values["prolog"],
+        epilog=values["epilog"],
+        starter_method=values["starter_method"],
+        suspend_method=values["suspend_method"],
+        resume_method=values["resume_method"],
+        terminate_method=values["terminate_method"],
+        initial_state=values["initial_state"],
+    )
+
+
+def parallel_environment(name: str, values: Values) -> ParallelEnvironment:
+    return ParallelEnvironment(
+        name, values["slots"], values["allocation_rule"], values["urgency_slots"], access(values)
+    )
+
+
+def host_settings(conf: Values) -> HostSettings:
+    return HostSettings(
+        load_report_time=seconds(conf["load_report_time"]),
+        load_sensors=tuple(conf["load_sensor"]),
+        login_shells=tuple(conf["login_shells"]),
+        prolog=conf["prolog"],
+        epilog=conf["epilog"],
+        log_level=LOG_LEVELS[conf["loglevel"]],
+    )
+
+
+def policy(scheduler: Values, attributes: Attributes) -> Policy:
+    terms = parse_formula(scheduler["load_formula"])
+    return Policy(
+        queue_sort_method=scheduler["queue_sort_method"],
+        load_formula=tuple((name and attributes[name].name, weight) for name, weight in terms),
+        load_adjustments=resources(scheduler["job_load_adjustments"], attributes),
+        load_adjustment_decay_time=seconds(scheduler["load_adjustment_decay_time"]),
+        maxujobs=scheduler["maxujobs"],
+        weight_priority=scheduler["weight_priority"],
+        weight_urgency=scheduler["weight_urgency"],
+        weight_ticket=scheduler["weight_ticket"],
+        weight_waiting_time=scheduler["weight_waiting_time"],
+    )
+
+
+def settings(conf: Values, scheduler: Values) -> Settings:
+    return Settings(
+        max_unheard=seconds(conf["max_unheard"]),
+        finished_jobs=conf["finished_jobs"],
+        max_jobs=conf["max_jobs"],
+        max_u_jobs=conf["max_u_jobs"],
+        max_aj_tasks=conf["max_aj_tasks"],
+        max_aj_instances=conf["max_aj_instances"],
+        min_uid=conf["min_uid"],
+        min_gid=conf["min_gid"],
+        enforce_project=conf["enforce_project"],
+        enforce_user=conf["enforce_user"] == "true",
+        access=access(conf),
+        log_level=LOG_LEVELS[conf["loglevel"]],
+        schedule_interval=seconds(scheduler["schedule_interval"]),
+        simulate_hosts="SIMULATE_EXECDS" in switched_on(conf["qmaster_params"]),
+        monitor="MONITOR" in switched_on(scheduler["params"]),
+        profile="PROFILE" in switched_on(scheduler["params"]),
+    )

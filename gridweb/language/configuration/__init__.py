@@ -1,0 +1,1 @@
+"""Configuration values and files, as qconf writes them."""
