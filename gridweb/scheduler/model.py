@@ -88,3 +88,10 @@ class Cluster:
     pes: Mapping[str, ParallelEnvironment] = field(default_factory=dict)
     access_lists: Mapping[str, frozenset[str]] = field(default_factory=dict)  # users, and "@group" for Unix groups
     policy: Policy = Policy()
+    queues: Mapping[str, Mapping[str, QueueInstance]] = field(init=False, repr=False, compare=False)  # then by host
+
+    def __post_init__(self) -> None:
+        queues: dict[str, dict[str, QueueInstance]] = {}
+        for instance in self.instances:
+            queues.setdefault(instance.queue, {})[instance.host] = instance
+        object.__setattr__(self, "queues", queues)

@@ -5,6 +5,9 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from gridweb.language.values import Complex
+from gridweb.scheduler.model import QueueInstance
+
 Requests = tuple[tuple[str, float | str], ...]  # full complex names in order, with parsed values or text expressions
 Standing = Literal["runnable", "held", "dependent", "deferred", "error", "busy", "limited", "unavailable", "never"]
 
@@ -38,6 +41,7 @@ class Line(NamedTuple):
     category: int
     demand: Demand
     jobs: Iterable[WaitingJob]
+    oldest: float | None = None  # no later than its first job's submission; then `jobs` is not read before its turn
 
 
 class HostStatus(NamedTuple):
@@ -98,3 +102,33 @@ class Explanation(msgspec.Struct):
     summary: str  # one plain sentence
     causes: list[Cause] = []
     candidates: list[str] = []  # the queue instances where it could run once they have room
+
+
+class Priority(NamedTuple):
+    """A job's rank and its parts, under the names of qstat's columns."""
+
+    value: float
+    nurg: float  # urgency, scaled from 0 to 1 over all jobs
+    urg: float
+    rrcontr: float  # urgency from what it requests
+    wtcontr: float  # and from how long it has waited
+    npprior: float  # qsub -p, scaled
+    ntckts: float  # tickets, scaled
+
+
+class InstanceStatus(NamedTuple):
+    instance: QueueInstance
+    used: int
+    alarm: bool  # a: past a load threshold
+    suspend_alarm: bool  # A: past a suspend threshold
+    unheard: bool  # u
+    alarm_reasons: tuple[str, ...] = ()
+    suspend_reasons: tuple[str, ...] = ()
+
+
+class Available(NamedTuple):
+    """The value that a request would be held against."""
+
+    attribute: Complex
+    source: str  # g(lobal), h(ost) or q(ueue); then f(ixed), l(oad), L (scaled load) or c(onsumable)
+    value: float | str

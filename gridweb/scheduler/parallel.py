@@ -1,0 +1,220 @@
+"""Spreads a parallel job's slots by its parallel environment's allocation rule.
+
+Instances are taken in *groups*: first by how many soft requests they miss, then, when queues are sorted by seq_no,
+by the lowest seq_no with which their cluster queue has room. One group is used up before the next is touched, and
+within a group the rule goes from host to host.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, islice
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from gridweb.scheduler.layout import HOST, QUEUE, Column, Indexes, Layout, Mask
+from gridweb.scheduler.model import ParallelEnvironment
+from gridweb.scheduler.ranking import unmet
+from gridweb.scheduler.shapes import OUT, Shape
+
+Shares = dict[int, int]  # slots by instance, the master first
+Ranges = Sequence[tuple[int, int]]
+
+UNLIMITED = 2**31
+ROUNDING = 1 + 1e-14  # so that 0.3 holds three times 0.1
+
+
+class Allocation(NamedTuple):
+    pe: ParallelEnvironment | None
+    shares: Shares
+    misses: int
+
+
+class Candidate(NamedTuple):
+    instance: int
+    host: int
+    group: int
+    room: int  # for slaves; 0 if it may only be the master
+    host_room: int
+    master: bool
+
+
+def largest(ranges: Ranges, bound: int, step: int = 1) -> int:
+    """The greatest multiple of `step` in the ranges that is at most `bound`, or 0."""
+    counts = ((low, min(high, bound) // step * step) for low, high in ranges)
+    return max((count for low, count in counts if count >= low), default=0)
+
+
+class Room:
+    """How many of a shape's slots each place could take, and where its master could be."""
+
+    def __init__(self, layout: Layout, shape: Shape, usable: Mask, loads: Column) -> None:
+        self.layout = layout
+        self.loads = loads
+        self.max_hosts = UNLIMITED
+        room = np.full(len(layout.holders), float(UNLIMITED))
+        no_master = np.zeros(len(layout.holders), bool)
+        for need in shape.needs:
+            if need.per == "job":
+                no_master |= need.refusing()
+                continue
+            room[need.refusing()] = 0
+            if need.per and (amount := need.total(1)):
+                times = np.floor(need.source.current / amount * ROUNDING)
+                if need.per == "slot":
+                    np.fmin(room, times, out=room)
+                elif math.isfinite(times[0]):
+                    self.max_hosts = min(self.max_hosts, int(times[0]))
+        self.room = room.clip(0).astype(np.intp)
+        usable = usable & ~layout.under(room < 1)
+        slave_misses, master_misses = unmet(layout, shape, shape.misses), unmet(layout, shape, shape.master_misses)
+        self.misses = np.minimum(slave_misses, master_misses)
+        self.slaves = usable & (slave_misses != OUT)
+        self.masters = usable & (master_misses != OUT) & ~layout.under(no_master)
+
+    def allocate(self, pe: ParallelEnvironment, ranges: Ranges, pe_room: int) -> Allocation | None:
+        """The most slots that the ranges allow and that fit."""
+        offering = self.layout.pe_masks[pe.name]
+        if not (self.masters & offering).any():
+            return None
+        indexes = ((self.slaves | self.masters) & offering).nonzero()[0]
+        hosts = self.layout.places_at[HOST][indexes]
+        rooms = np.maximum(self._slave_room(indexes), 1)
+        on_host = np.minimum(np.bincount(hosts, rooms).astype(np.intp), self.room[: hosts.max() + 1])
+        rule = pe.allocation_rule
+        step = rule if isinstance(rule, int) else 1
+        in_all = on_host.max() if rule == "$pe_slots" else (on_host if step == 1 else (on_host >= step) * step).sum()
+        count = largest(ranges, min(int(in_all), self.room.item(0), pe_room), step)
+        if not count:
+            return None
+        candidates = self._candidates(indexes)
+        while count:
+            shares = self._spread(candidates, rule, count)
+            given = sum(shares.values())
+            if given == count:
+                return Allocation(pe, shares, int(self.misses[list(shares)].max()))
+            count = largest(ranges, count - 1 if rule == "$pe_slots" else given, step)
+        return None
+
+    def _slave_room(self, indexes: Indexes) -> Indexes:
+        room: Indexes = self.room[self.layout.places_at[QUEUE][indexes]] * self.slaves[indexes]
+        return room
+
+    def _candidates(self, indexes: Indexes) -> "Candidates":
+        layout = self.layout
+        hosts, tiers, queues = layout.places_at[HOST][indexes], layout.tiers[indexes], layout.queue_numbers[indexes]
+        _, firsts, queue_of = np.unique(queues, return_index=True, return_inverse=True)  # indexes rise with seq_no
+        groups = self.misses[indexes] * len(layout.places) + np.searchsorted(tiers, tiers[firsts])[queue_of]
+        order = np.lexsort((self.loads[hosts], tiers, groups))
+        # Within a group, a host's other instances follow its first.
+        together = (groups * layout.first_instance + hosts)[order]
+        _, firsts, host_of = np.unique(together, return_index=True, return_inverse=True)
+        order = order[firsts[host_of].argsort(kind="stable")]
+        indexes, hosts = indexes[order], hosts[order]
+        columns = indexes, hosts, groups[order], self._slave_room(indexes), self.room[hosts], self.masters[indexes]
+        return Candidates(np.stack(columns, axis=1))
+
+    def _spread(self, candidates: "Candidates", rule: int | str, count: int) -> Shares:
+        if rule == "$pe_slots":
+            return _whole_hosts(candidates, count, 1)
+        if isinstance(rule, int):
+            return _whole_hosts(candidates, rule, min(count // rule, self.max_hosts))
+        tally = Tally(next(each for each in candidates if each.master), count, self.max_hosts)
+        for _, group in groupby(candidates, attrgetter("group")):
+            if not tally.wanted:
+                break
+            (_fill_up if rule == "$fill_up" else _round_robin)(tally, group)
+        return tally.shares
+
+
+class Candidates:
+    """In order. A job seldom reads far into them, so they leave the table a few at a time."""
+
+    CHUNK = 32
+
+    def __init__(self, table: Indexes) -> None:
+        self.table = table
+
+    def __iter__(self) -> Iterator[Candidate]:
+        for start in range(0, len(self.table), self.CHUNK):
+            yield from map(Candidate._make, self.table[start : start + self.CHUNK].tolist())
+
+
+class Tally:
+    """The slots taken so far, starting with the master's one."""
+
+    def __init__(self, master: Candidate | None, wanted: int, max_hosts: int = 1) -> None:
+        self.master = master
+        self.shares: Shares = {master.instance: 1} if master else {}
+        self.on_host = {master.host: 1} if master else {}
+        self.wanted = wanted - len(self.shares)
+        self.max_hosts = max_hosts
+
+    def take(self, candidate: Candidate, most: int = UNLIMITED) -> int:
+        instance, host = candidate.instance, candidate.host
+        if host not in self.on_host and len(self.on_host) >= self.max_hosts:
+            return 0
+        here, on_host = self.shares.get(instance, 0), self.on_host.get(host, 0)
+        slots = min(most, self.wanted, candidate.room - here, candidate.host_room - on_host)
+        if slots <= 0:
+            return 0
+        self.shares[instance], self.on_host[host] = here + slots, on_host + slots
+        self.wanted -= slots
+        return slots
+
+
+def _fill_up(tally: Tally, candidates: Iterable[Candidate]) -> None:
+    for candidate in candidates:
+        if not tally.wanted:
+            return
+        tally.take(candidate)
+
+
+def _round_robin(tally: Tally, candidates: Iterable[Candidate]) -> None:
+    hosts: Iterable[list[Candidate]] = (list(each) for _, each in groupby(candidates, attrgetter("host")))
+    had_its_turn = tally.master
+    while hosts:
+        again = []
+        for on_host in hosts:
+            if not tally.wanted:
+                return
+            if had_its_turn in on_host or any(tally.take(candidate, 1) for candidate in on_host):
+                again.append(on_host)
+        hosts, had_its_turn = again, None
+
+
+def _whole_hosts(candidates: Candidates, size: int, hosts: int) -> Shares:
+    """Exactly `size` slots on each of up to so many hosts."""
+    first = next(_full_hosts(candidates, size, with_master=True), None)
+    if first is None:
+        return {}
+    others = (candidate for candidate in candidates if candidate.host not in first.on_host)
+    for tally in islice(_full_hosts(others, size, with_master=False), hosts - 1):
+        first.shares.update(tally.shares)
+    return first.shares
+
+
+def _full_hosts(candidates: Iterable[Candidate], size: int, with_master: bool) -> Iterator[Tally]:
+    """Each host as soon as the instances met so far give it `size` slots."""
+    met: defaultdict[int, list[Candidate]] = defaultdict(list)
+    done = set()
+    for candidate in candidates:
+        if candidate.host in done or candidate.host_room < size:
+            continue
+        on_host = met[candidate.host]
+        on_host.append(candidate)
+        master = next((each for each in on_host if each.master), None) if with_master else None
+        if master or not with_master:
+            tally = Tally(master, size)
+            _fill_up(tally, on_host)
+            if not tally.wanted:
+                done.add(candidate.host)
+                yield tally
+
+
+def best_allocation(room: Room, shape: Shape, pe_slots_used: dict[str, int]) -> Allocation | None:
+    """Over all the shape's parallel environments: the most slots, then the fewest soft requests missed."""
+    found = (room.allocate(pe, shape.ranges, pe.slots - pe_slots_used.get(pe.name, 0)) for pe in shape.pes)
+    return min(filter(None, found), key=lambda each: (-sum(each.shares.values()), each.misses), default=None)

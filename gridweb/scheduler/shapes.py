@@ -1,0 +1,169 @@
+"""A demand worked out against this cluster. Demands that may go to the same places for the same things share a *shape*.
+
+Besides the instances that the rules leave it, a shape has *needs*: conditions on values that change as jobs start
+and end. Serial and parallel placement, and the reasons for waiting, all read these and nothing else.
+"""
+
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridweb.language.values import TEXT_TYPES, Complex, parse_value
+from gridweb.scheduler.eligibility import Eligibility
+from gridweb.scheduler.layout import HOST, Mask
+from gridweb.scheduler.ledger import REAL_MEMORY, SCALE, to_units
+from gridweb.scheduler.model import ParallelEnvironment
+from gridweb.scheduler.sources import FAILS, Comparison, Source
+from gridweb.scheduler.types import Demand, Use
+
+OUT = 255  # in place of a count of unmet soft requests: not eligible
+MAX_DEMANDS = 50_000  # beyond either of these, all shapes are forgotten
+MAX_MASK_BYTES = 32 * 2**20
+MEMORY_REQUESTS = ("mem_free", "h_rss")
+SLOTS = Complex("slots", "s", "INT", "<=", "YES", "YES", "1", 0)
+PER: dict[str, Literal["slot", "job", "host"]] = {"YES": "slot", "JOB": "job", "HOST": "host"}
+EXCEEDS = FAILS["<="]
+
+
+class Need(NamedTuple):
+    attribute: Complex
+    source: Source
+    amount: float
+    per: Literal["slot", "job", "host"] | None  # None if it is only compared, and not used up
+    fails: Comparison = EXCEEDS
+
+    def total(self, slots: int) -> float:
+        return to_units(self.amount) * slots / SCALE if self.per == "slot" else self.amount
+
+    def refusing(self, slots: int = 1) -> Mask:
+        """The places that cannot meet it."""
+        mask: Mask = self.fails(self.total(slots), self.source.current)
+        return mask
+
+
+@dataclass(slots=True, eq=False)
+class Shape:
+    misses: bytes  # for each instance, how many soft requests it does not meet, or OUT
+    master_misses: bytes  # the same for the master of a parallel job
+    needs: list[Need]
+    wishes: list[tuple[Need, Mask]]  # soft requests on load, with the instances that already count as missing them
+    uses: tuple[Use, ...]
+    pes: list[ParallelEnvironment]
+    ranges: tuple[tuple[int, int], ...]
+    slots: int  # how many it takes from one instance, or 0 if an allocation rule has a choice to make
+
+    def on_empty_cluster(self) -> "Shape":
+        """With nothing booked, and any load that a report could bring."""
+        kept = (need for need in self.needs if not need.source.volatile)
+        needs = [need._replace(source=replace(need.source, current=need.source.base)) for need in kept]
+        return replace(self, needs=needs, wishes=[])
+
+
+def as_array(misses: bytes) -> NDArray[np.uint8]:
+    return np.frombuffer(misses, np.uint8)
+
+
+class Shapes:
+    def __init__(self, eligibility: Eligibility) -> None:
+        self.eligibility = eligibility
+        self.sources = eligibility.sources
+        self.layout = eligibility.layout
+        self.ledger = self.sources.ledger
+        self.complexes = self.layout.cluster.complexes
+        self._defaults = {
+            name: amount
+            for name, each in self.complexes.items()
+            if each.consumable != "NO" and each.type not in TEXT_TYPES and each.default.upper() != "NONE"
+            if isinstance(amount := parse_value(each, each.default), float) and amount
+        }
+        self._pools = {name: Source.of_pool(pool) for name, pool in self.ledger.pools.items()}
+        self._by_demand: dict[Demand, Shape] = {}
+        self._by_content: dict[Hashable, Shape] = {}
+        self._masks: dict[bytes, bytes] = {}
+
+    def of(self, demand: Demand) -> Shape:
+        shape = self._by_demand.get(demand)
+        if shape is None:
+            if len(self._by_demand) >= MAX_DEMANDS or len(self._masks) * len(self.layout.places) > MAX_MASK_BYTES:
+                self._by_demand, self._by_content, self._masks = {}, {}, {}
+            shape = self._by_demand[demand] = self._work_out(demand)
+        return shape
+
+    def _work_out(self, demand: Demand) -> Shape:
+        pes = self.eligibility.pes(demand)
+        slave_out, master_out = self.layout.mask(), self.layout.mask()
+        for out, _, role in self.eligibility.rules(demand):
+            if role != "master":
+                slave_out |= out
+            if role != "slave":
+                master_out |= out
+        slots = self._slots_on_one_instance(demand, pes, slave_out)
+        soft, wishes = self._soft(demand)
+        misses = self._share(soft, slave_out | master_out if slots else slave_out)
+        master_misses = misses if slots else self._share(soft, master_out)
+        key = misses, master_misses, demand.hard, demand.soft, demand.pe_slots, slots, *(pe.name for pe in pes)
+        if key not in self._by_content:
+            needs, uses = self._needs(demand)
+            self._by_content[key] = Shape(misses, master_misses, needs, wishes, uses, pes, demand.pe_slots, slots)
+        return self._by_content[key]
+
+    def _share(self, soft: NDArray[np.uint8], out: Mask) -> bytes:
+        misses = (soft | out.view(np.uint8) * np.uint8(OUT)).tobytes()
+        return self._masks.setdefault(misses, misses)
+
+    def _slots_on_one_instance(self, demand: Demand, pes: list[ParallelEnvironment], out: Mask) -> int:
+        if not demand.pe:
+            return max(math.ceil(float(dict(demand.hard).get("slots", 1))), 1)
+        # A fixed number of slots on one host, where no host has two queues to share them, is a serial job's search.
+        slots = demand.pe_slots[0][0]
+        if len(pes) != 1 or demand.master_queues or demand.pe_slots != ((slots, slots),):
+            return 0
+        one_queue_each = np.bincount(self.layout.places_at[HOST][~out], minlength=1).max() <= 1
+        same_order = not self.layout.tiers.any() or len(np.unique(self.layout.queue_numbers[~out])) <= 1
+        return slots if pes[0].allocation_rule in ("$pe_slots", slots) and one_queue_each and same_order else 0
+
+    def _soft(self, demand: Demand) -> tuple[NDArray[np.uint8], list[tuple[Need, Mask]]]:
+        missed = [self.eligibility.outside(demand.soft_queues)] if demand.soft_queues else []
+        wishes: list[tuple[Need, Mask]] = []
+        for name, value in demand.soft:
+            missed.append(np.logical_or.reduce([rule.out for rule in self.eligibility.request_rules(name, value)]))
+            if (attribute := self.eligibility.attribute(name, value)) and not isinstance(value, str):
+                wishes += [(need, missed[-1]) for need in self._changing(attribute, value)]
+        counts = np.zeros(len(self.layout.places), np.uint8)
+        for mask in missed[: OUT - 1]:
+            counts += mask
+        return counts, wishes
+
+    def _needs(self, demand: Demand) -> tuple[list[Need], tuple[Use, ...]]:
+        asked = {name: v for name, v in demand.hard if not isinstance(v, str) and self.eligibility.attribute(name, v)}
+        amounts = self._defaults | asked
+        amounts.pop("slots", None)
+        needs = [Need(SLOTS, self._pools["slots"], 1, "slot")]
+        uses = []
+        for name, sharers in self.ledger.sharers.items():
+            source = Source.of_pool(sharers) if amounts.get(name) else self._pools[name]
+            needs.append(Need(self.complexes[name], source, 0, None))
+        if memory := [(v, name) for name, v in amounts.items() if name in MEMORY_REQUESTS and name not in self._pools]:
+            amount, name = max(memory)
+            if amount:
+                needs.append(Need(self.complexes[name], self._pools[REAL_MEMORY], amount, "slot"))
+                uses.append(Use(REAL_MEMORY, amount, "slot"))
+        for name, amount in amounts.items():
+            attribute = self.complexes[name]
+            if attribute.type == "RSMAP":
+                amount = float(math.ceil(amount))
+            if attribute.consumable == "NO" or amount:
+                needs += self._changing(attribute, amount)
+            if attribute.consumable != "NO" and amount:
+                uses.append(Use(name, amount, "slot" if attribute.relation == "EXCL" else PER[attribute.consumable]))
+        return needs, tuple(uses)
+
+    def _changing(self, attribute: Complex, amount: float) -> Iterator[Need]:
+        per = PER.get(attribute.consumable)
+        for source in self.sources.of(attribute):
+            if source.kind == "c" or (source.kind == "l" and (per or source.volatile)):
+                yield Need(attribute, source, amount, per, EXCEEDS if per else FAILS[attribute.relation])

@@ -1,0 +1,92 @@
+"""All that the scheduler knows between passes: the configuration, the reports and the live runs."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from gridweb.scheduler.alarms import Alarms
+from gridweb.scheduler.eligibility import Eligibility
+from gridweb.scheduler.layout import Layout, Mask
+from gridweb.scheduler.ledger import REAL_MEMORY, Ledger
+from gridweb.scheduler.loads import Adjustments, Loads
+from gridweb.scheduler.model import Cluster
+from gridweb.scheduler.priority import Urgencies
+from gridweb.scheduler.ranking import LoadFormula
+from gridweb.scheduler.shapes import Shapes
+from gridweb.scheduler.sources import Sources
+from gridweb.scheduler.types import Demand, Grant, HostStatus
+
+
+class Derived:
+    """What follows from the configuration and from the steady part of the reports, each worked out on first use."""
+
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+        self.instances = sources.layout.instances
+
+    @cached_property
+    def eligibility(self) -> Eligibility:
+        return Eligibility(self.sources)
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        return Shapes(self.eligibility)
+
+    @cached_property
+    def formula(self) -> LoadFormula:
+        return LoadFormula(self.sources)
+
+    @cached_property
+    def alarms(self) -> Alarms:
+        return Alarms(self.sources, [each.load_thresholds for each in self.instances], suspending=False)
+
+    @cached_property
+    def suspend_alarms(self) -> Alarms:
+        return Alarms(self.sources, [each.suspend_thresholds for each in self.instances], suspending=True)
+
+
+class State:
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.layout = Layout(cluster)
+        self.ledger = Ledger(self.layout)
+        self.loads = Loads(self.layout)
+        self.adjustments = Adjustments(self.layout, self.loads)
+        self.urgencies = Urgencies(cluster)
+        self.sources = Sources(self.layout, self.ledger, self.loads, self.adjustments)
+        self.derived = Derived(self.sources)
+        self.closed: dict[int, str] = {}  # state letters by instance
+        self.closed_mask = self.layout.mask()
+
+    def report(self, statuses: Mapping[str, HostStatus], global_load: Mapping[str, float | str]) -> None:
+        changed = self.loads.report(0, HostStatus(global_load))
+        for name, status in statuses.items():
+            if place := self.layout.host_places.get(name):
+                changed |= self.loads.report(place, status)
+                self.ledger.pools[REAL_MEMORY].resize(place, self.loads.number("mem_total", place))
+        if changed:
+            self.sources.forget_loads()
+            self.adjustments.find_steps()
+            self.derived = Derived(self.sources)
+
+    def close(self, closed: Mapping[tuple[str, str], str]) -> None:
+        indexes = self.layout.indexes
+        self.closed = {indexes[key]: letters for key, letters in closed.items() if letters and key in indexes}
+        self.closed_mask = self.layout.mask(self.closed)
+
+    def post(self, demand: Demand, grant: Grant, started: float, sign: int) -> None:
+        self.ledger.post(demand.owner, grant, sign)
+        self.adjustments.post(grant, started, sign)
+        self.urgencies.post(demand, grant.slots, started, sign)
+
+    def unheard(self) -> Mask:
+        return self.layout.under(self.loads.unheard)
+
+    def available(self, now: float) -> Mask:
+        """The instances that take jobs at this time, if they have room."""
+        self.adjustments.advance(now)
+        return np.invert(self.closed_mask | self.unheard() | self.derived.alarms.raised())
+
+    def at_job_limit(self, owner: str) -> bool:
+        return 0 < self.cluster.policy.maxujobs <= self.ledger.runs.get(owner, 0)
