@@ -1,0 +1,131 @@
+"""An execution host's conversation with the server: orders come in, reports go out."""
+
+import asyncio
+import logging
+import os
+import socket
+from contextlib import suppress
+
+from gridweb_agent.background import in_background
+from gridweb_agent.errors import Unreachable
+from gridweb_agent.load import Gauge
+from gridweb_agent.sensors import Sensors
+from gridweb_agent.server import Server, persistently
+from gridweb_agent.shepherd import environment
+from gridweb_agent.shepherd.errands import READ_SECONDS
+from gridweb_agent.shepherd.messages import Errand, Site
+from gridweb_agent.supervisor import Supervisor
+from gridweb_agent.wire import (
+    FILES_PATH,
+    ORDERS_PATH,
+    REPORTS_PATH,
+    FileReply,
+    FileRequest,
+    HostSettings,
+    Orders,
+    Poll,
+    Reports,
+    decode,
+)
+
+log = logging.getLogger(__name__)
+
+SHORTEST_LOAD_REPORT_TIME = 0.1
+
+
+class Agent:
+    def __init__(self, server: Server, site: Site, journal_path: str) -> None:
+        self._server = server
+        self._something_to_report = asyncio.Event()
+        self._settings_changed = asyncio.Event()
+        self._settings = HostSettings(stamp="", load_report_time=40)
+        self._newest_serial = 0
+        self._load_due = self._holding_due = True
+        self._gauge = Gauge()
+        self._sensors = Sensors([site.host, socket.gethostname()], {**os.environ, **environment.of_site(site)})
+        self._supervisor = Supervisor(site, journal_path, self._something_to_report.set)
+        self._ledger = self._supervisor.ledger
+
+    def has_live_runs(self) -> bool:
+        return any(not record.end for record in self._ledger.records())
+
+    async def run(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for work in self._take_orders(), self._send_reports(), self._measure_load(), self._supervisor.tend():
+                    tasks.create_task(work)
+        finally:
+            self._supervisor.stop()
+            await self._sensors.use([])
+
+    async def _take_orders(self) -> None:
+        while True:
+            orders = await persistently(self._poll)
+            self._supervisor.obey(orders)
+            self._newest_serial = max([self._newest_serial, *(order.serial for order in orders.orders)])
+            if orders.settings:
+                self._settings = orders.settings
+                logging.getLogger().setLevel(orders.settings.log_level)
+                self._settings_changed.set()
+            for request in orders.files:
+                in_background(self._send_file(request))
+
+    async def _poll(self) -> Orders:
+        self._ledger.poll_begins()
+        try:
+            return decode(await self._server.post(ORDERS_PATH, Poll(self._newest_serial, self._settings.stamp)), Orders)
+        except Unreachable:
+            self._report_load()  # a server that comes back knows no load
+            raise
+
+    async def _send_reports(self) -> None:
+        # One report is in flight at a time, so what happens meanwhile makes the next batch.
+        while True:
+            while self._load_due or self._ledger.has_news():
+                await persistently(self._report)
+            self._something_to_report.clear()
+            await self._something_to_report.wait()
+
+    async def _report(self) -> None:
+        reports = Reports(self._ledger.reports(with_usage=self._load_due))
+        if self._load_due:
+            self._load_due = False
+            reports.load = {**self._gauge.values(), **self._sensors.host_values()}
+            reports.global_load = self._sensors.global_values()
+        if self._holding_due:
+            reports.holding = list(self._ledger.runs)
+        self._supervisor.save(sync=False)
+        try:
+            await self._server.post(REPORTS_PATH, reports)
+        except Unreachable:
+            self._ledger.undelivered(reports.runs)
+            self._load_due = True
+            self._supervisor.save()
+            raise
+        self._holding_due = False
+        self._ledger.acknowledged(reports.runs)
+
+    def _report_load(self) -> None:
+        self._load_due = True
+        self._something_to_report.set()
+
+    async def _measure_load(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(max(self._settings.load_report_time, SHORTEST_LOAD_REPORT_TIME)):
+                    await self._settings_changed.wait()
+            self._settings_changed.clear()
+            await self._sensors.use(self._settings.load_sensors)
+            await self._sensors.measure()
+            self._report_load()
+
+    async def _send_file(self, request: FileRequest) -> None:
+        reply = FileReply(request.id, error=f'can\'t read "{request.path}": no answer in {READ_SECONDS} s')
+        with suppress(OSError):  # a timeout too
+            async with asyncio.timeout(READ_SECONDS):
+                if answer := await self._supervisor.pool.zygote.run(Errand(read=request)):
+                    reply = decode(answer, FileReply)
+        try:
+            await self._server.post(FILES_PATH, reply)
+        except Unreachable as error:
+            log.info("a piece of a file was not delivered: %s", error)

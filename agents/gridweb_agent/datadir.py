@@ -1,0 +1,74 @@
+"""Where an agent keeps its files."""
+
+import fcntl
+import hashlib
+import os
+import resource
+import shutil
+import stat
+import sys
+
+from gridweb_agent.errors import Fatal
+from gridweb_agent.load import architecture
+from gridweb_agent.shepherd.failure import cause
+from gridweb_agent.shepherd.messages import Site
+from gridweb_client.places import state_directory
+
+SYSTEM_DATA = "/var/lib/gridweb-agent"
+SPARE_ROOTS = "/var/lib/gridweb-jobs"  # for a data directory that other users cannot enter
+COMMANDS = "qacct", "qalter", "qconf", "qdel", "qhold", "qhost", "qmod", "qresub", "qrls", "qselect", "qstat", "qsub"
+
+
+def default_path() -> str:
+    return SYSTEM_DATA if os.geteuid() == 0 else os.path.join(state_directory(), "agent")
+
+
+class DataDirectory:
+    """Making one takes the directory's lock, until the process ends."""
+
+    def __init__(self, path: str) -> None:
+        self.path = os.path.realpath(path)
+        self.membership = os.path.join(self.path, "membership.json")
+        self.journal = os.path.join(self.path, "journal")
+        self.log = os.path.join(self.path, "agent.log")
+        try:
+            os.makedirs(self.path, 0o711 if os.geteuid() == 0 else 0o700, exist_ok=True)
+            lock = os.open(os.path.join(self.path, "lock"), os.O_RDWR | os.O_CREAT, 0o600)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Fatal(f"another agent is already running on {self.path}") from None
+        except OSError as error:
+            raise Fatal(f"cannot use {self.path} as the data directory: {cause(error)}") from None
+
+    def prepare_site(self, host: str, socket: str) -> Site:
+        open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        shepherds = os.path.join(self.path, "shepherds")
+        site = Site(host, architecture(), self._sge_root(host), shepherds, socket, open_files, os.environ.get("TZ"))
+        os.makedirs(shepherds, 0o700, exist_ok=True)
+        os.makedirs(site.spool_directory(), exist_ok=True)
+        _link_commands(site.bin_directory())
+        return site
+
+    def tidy(self, site: Site) -> None:
+        """With no job running, leave nothing outside the data directory."""
+        if os.path.dirname(site.sge_root) == SPARE_ROOTS:
+            shutil.rmtree(site.sge_root, ignore_errors=True)
+
+    def _sge_root(self, host: str) -> str:
+        if os.geteuid() != 0 or _open_to_all(self.path):
+            return os.path.join(self.path, "root")
+        return os.path.join(SPARE_ROOTS, hashlib.sha256(os.fsencode(f"{host}:{self.path}")).hexdigest()[:16])
+
+
+def _open_to_all(path: str) -> bool:
+    return bool(os.stat(path).st_mode & stat.S_IXOTH) and (path == "/" or _open_to_all(os.path.dirname(path)))
+
+
+def _link_commands(directory: str) -> None:
+    os.makedirs(directory, exist_ok=True)
+    places = os.pathsep.join(os.path.dirname(path) for path in (os.path.realpath(sys.argv[0]), sys.executable))
+    for name in COMMANDS:
+        if command := shutil.which(name, path=places):
+            draft = os.path.join(directory, f".{name}.{os.getpid()}")
+            os.symlink(command, draft)
+            os.replace(draft, os.path.join(directory, name))

@@ -1,0 +1,6 @@
+class Fatal(Exception):
+    """The agent cannot go on. The message is for the person who started it."""
+
+
+class Unreachable(Exception):
+    """The server did not take a request, which may be tried again."""

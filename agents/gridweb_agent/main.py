@@ -1,0 +1,118 @@
+"""The gridweb-agent command."""
+
+import argparse
+import asyncio
+import logging
+import os
+import resource
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from gridweb_agent import datadir, logs
+from gridweb_agent.accounts import account_of
+from gridweb_agent.agent import Agent
+from gridweb_agent.connection import UNIX
+from gridweb_agent.errors import Fatal
+from gridweb_agent.load import processors
+from gridweb_agent.relay import relaying
+from gridweb_agent.server import Server
+from gridweb_agent.wire import JoinRequest, JoinToken
+from gridweb_client.places import AGENT_SOCKET, listening_path
+
+log = logging.getLogger("gridweb_agent")
+
+TOKEN_VARIABLE = "GRIDWEB_JOIN_TOKEN"
+
+
+def main() -> None:
+    options = _parser().parse_args()
+    os.umask(0o022)
+    try:
+        token = _token(options.join)
+        data = datadir.DataDirectory(options.data)
+        logs.configure(data.log, "INFO")
+        asyncio.run(_run(options, token, data))
+    except* Fatal as errors:
+        log.info("stopped: %s", errors.exceptions[0])
+        sys.stderr.write(f"gridweb-agent: {errors.exceptions[0]}\n")
+    except* Exception as errors:
+        log.critical("stopped by an error", exc_info=errors)
+    else:
+        return
+    sys.exit(1)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="gridweb-agent", description="Run a Gridweb cluster's jobs on this host.")
+    add = parser.add_argument
+    add("--join", metavar="TOKEN", help=f"what `gridweb join-token` prints; also read from {TOKEN_VARIABLE}")
+    add("--data", metavar="DIR", default=datadir.default_path(), help="the agent's files (default: %(default)s)")
+    add("--submit-only", action="store_true", help="serve the q-commands here, but run no jobs")
+    add("--hostname", metavar="NAME", default=socket.gethostname(), help="the name to join under")
+    add("--server-socket", metavar="PATH", type=os.path.abspath, help="used by `gridweb up` for its own agent")
+    return parser
+
+
+def _token(given: str | None) -> JoinToken | None:
+    inherited = os.environ.pop(TOKEN_VARIABLE, "")  # load sensors must not inherit it
+    if not (text := (given or inherited).strip()):
+        return None
+    with suppress(ValueError, msgspec.ValidationError):
+        token = JoinToken.parse(text)
+        if token.url.startswith((UNIX, "https://")):
+            return token
+    raise Fatal("that is not a join token: give all of what `gridweb join-token` prints")
+
+
+def _applicant(options: argparse.Namespace) -> JoinRequest:
+    uid = os.geteuid()
+    try:
+        only_user = account_of(uid).name if uid else None
+    except KeyError:
+        raise Fatal(f"user id {uid} has no account on this host") from None
+    return JoinRequest("", options.hostname, processors(), only_user, options.submit_only)
+
+
+async def _run(options: argparse.Namespace, token: JoinToken | None, data: datadir.DataDirectory) -> None:
+    loop = asyncio.get_running_loop()
+    serving = asyncio.create_task(_serve(options, token, data))
+    for number in signal.SIGINT, signal.SIGTERM:
+        loop.add_signal_handler(number, serving.cancel)
+    if options.server_socket:
+        threading.Thread(target=_after_input_ends, args=(loop, serving.cancel), daemon=True).start()
+    with suppress(asyncio.CancelledError):
+        await serving
+    log.info("stopped; running jobs go on")
+
+
+def _after_input_ends(loop: asyncio.AbstractEventLoop, stop: Callable[[], object]) -> None:
+    while os.read(0, 4096):
+        pass
+    with suppress(RuntimeError):  # it has stopped already
+        loop.call_soon_threadsafe(stop)
+
+
+async def _serve(options: argparse.Namespace, token: JoinToken | None, data: datadir.DataDirectory) -> None:
+    server = Server(data.membership, token, _applicant(options), options.server_socket)
+    await server.enrol()
+    socket_path = options.server_socket or os.path.abspath(listening_path(AGENT_SOCKET))
+    site = None if options.submit_only else data.prepare_site(server.host, socket_path)
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # one for each shepherd, two for each waiting command
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    async with relaying(socket_path, server):
+        log.info("serving as %s for %s", server.host, server.url)
+        if site is None:
+            await asyncio.Event().wait()
+            return
+        agent = Agent(server, site, data.journal)
+        try:
+            await agent.run()
+        finally:
+            if not agent.has_live_runs():
+                data.tidy(site)

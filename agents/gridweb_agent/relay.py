@@ -1,0 +1,120 @@
+"""The local socket through which q-commands reach the server. The kernel says who calls, and the host vouches."""
+
+import asyncio
+import os
+import re
+import socket
+import stat
+import struct
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from http import HTTPStatus
+
+from gridweb_agent import http11
+from gridweb_agent.accounts import account_of
+from gridweb_agent.connection import UNIX, Endpoint
+from gridweb_agent.errors import Fatal, Unreachable
+from gridweb_agent.server import Server
+from gridweb_agent.shepherd.failure import cause
+from gridweb_agent.wire import COMMANDS_PATH, VOUCH_HEADER, encode
+
+LARGEST_BODY = 32 * 2**20
+REQUEST_SECONDS = 300  # a command may have its user in an editor between two requests
+ACCOUNT_SECONDS = 10
+COMMAND_PATH = re.compile(re.escape(COMMANDS_PATH) + r"[\w/-]*", re.ASCII)
+NOT_RELAYED = http11.error_reply(404, "not_found", f"an agent relays only POST requests under {COMMANDS_PATH}")
+PEER = struct.Struct("iII")  # pid, uid, gid
+
+
+class Relay:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._vouchers: dict[int, tuple[float, str]] = {}
+
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        peer = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, PEER.size)
+        with suppress(*http11.BROKEN, asyncio.CancelledError):
+            while await self._answer(reader, writer, PEER.unpack(peer)[1]):
+                await writer.drain()
+        writer.close()
+
+    async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, uid: int) -> bool:
+        """Serve one request. Says whether another may follow."""
+        async with asyncio.timeout(REQUEST_SECONDS):
+            head = await http11.read_head(reader)
+            refusal = _refusal(head)
+            body = b"" if refusal else await reader.readexactly(int(head.headers["content-length"]))
+        reply = refusal or await self._forward(head, body, uid)
+        stays = not (refusal or head.closes())
+        headers = {"Content-Type": reply.content_type, "Connection": "keep-alive" if stays else "close"}
+        writer.write(http11.message(f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}", headers, reply.body))
+        return stays
+
+    async def _forward(self, head: http11.Head, body: bytes, uid: int) -> http11.Reply:
+        # No header of the caller's goes on: the host's credential must carry nothing that the host did not say.
+        try:
+            return await self._server.request(head.words[1], body, {VOUCH_HEADER: await self._voucher(uid)})
+        except KeyError:
+            return http11.error_reply(403, "denied", f"user id {uid} has no account on {self._server.host}")
+        except (Unreachable, Fatal) as error:
+            return http11.error_reply(503, "unavailable", str(error))
+
+    async def _voucher(self, uid: int) -> str:
+        expires, voucher = self._vouchers.get(uid, (0, ""))
+        if expires < time.monotonic():
+            voucher = encode(await asyncio.to_thread(account_of, uid)).decode()  # the name service may be slow
+            self._vouchers[uid] = time.monotonic() + ACCOUNT_SECONDS, voucher
+        return voucher
+
+
+def _refusal(head: http11.Head) -> http11.Reply | None:
+    length = head.headers.get("content-length", "")
+    if len(head.words) != 3 or head.words[0] != "POST" or not COMMAND_PATH.fullmatch(head.words[1]):
+        return NOT_RELAYED
+    if not length.isdecimal() or "transfer-encoding" in head.headers:
+        return http11.error_reply(411, "invalid", "a request needs a Content-Length")
+    if int(length) > LARGEST_BODY:
+        return http11.error_reply(413, "too_large", f"a request may hold at most {LARGEST_BODY >> 20} MiB")
+    return None
+
+
+@asynccontextmanager
+async def relaying(path: str, server: Server) -> AsyncIterator[None]:
+    """See to it that q-commands are served at `path`."""
+    if server.url == UNIX + path or await _held_by_server(path):
+        yield
+        return
+    listener = await asyncio.start_unix_server(Relay(server).serve, sock=_bind(path), backlog=socket.SOMAXCONN)
+    try:
+        yield
+    finally:
+        listener.close()
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+
+
+async def _held_by_server(path: str) -> bool:
+    try:
+        reply = await Endpoint(UNIX + path, None).request("GET", COMMANDS_PATH, b"", {"Connection": "close"})
+    except Unreachable as error:
+        if isinstance(error.__cause__, TimeoutError):
+            raise Fatal(f"{path} is in use by a program that does not answer") from None
+        return False
+    if reply == NOT_RELAYED:
+        raise Fatal(f"another agent already serves {path}: set GRIDWEB_SOCKET to give this one a socket of its own")
+    return True
+
+
+def _bind(path: str) -> socket.socket:
+    listener = socket.socket(socket.AF_UNIX)
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        if os.path.exists(path) and stat.S_ISSOCK(os.lstat(path).st_mode):
+            os.unlink(path)
+        listener.bind(path)
+        os.chmod(path, 0o666 if os.geteuid() == 0 else 0o600)
+    except OSError as error:
+        listener.close()
+        raise Fatal(f"cannot listen on {path}: {cause(error)}") from None
+    return listener

@@ -1,0 +1,137 @@
+"""The server as this host knows it: joining it, proving who we are, and trying again until it answers."""
+
+import asyncio
+import hashlib
+import logging
+import os
+import ssl
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TypeVar
+
+from gridweb_agent import http11
+from gridweb_agent.connection import UNIX, Endpoint
+from gridweb_agent.durable import write_durably
+from gridweb_agent.errors import Fatal, Unreachable
+from gridweb_agent.wire import AUTHORITY_PATH, JOIN_PATH, JoinReply, JoinRequest, JoinToken, Wire, decode, encode
+
+log = logging.getLogger(__name__)
+
+FIRST_PAUSE = 0.02
+LONGEST_PAUSE = 0.5
+Result = TypeVar("Result")
+
+
+class Membership(Wire):
+    url: str
+    fingerprint: str
+    authority: str  # PEM; empty to trust the system's authorities
+    host: str
+    credential: str
+
+
+async def persistently(attempt: Callable[[], Awaitable[Result]]) -> Result:
+    pause, complaint = FIRST_PAUSE, ""
+    while True:
+        try:
+            return await attempt()
+        except Unreachable as error:
+            if pause == LONGEST_PAUSE and str(error) != complaint:  # a short break is no news
+                complaint = str(error)
+                log.warning("%s; trying again", complaint)
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, LONGEST_PAUSE)
+
+
+class Server:
+    """`local_socket`, if given, is used whatever address the token or the membership holds."""
+
+    def __init__(self, path: str, token: JoinToken | None, applicant: JoinRequest, local_socket: str | None) -> None:
+        self._path, self._token, self._applicant, self._local_socket = path, token, applicant, local_socket
+        self._joining = asyncio.Lock()
+
+    @property
+    def host(self) -> str:
+        return self._membership.host
+
+    @property
+    def url(self) -> str:
+        return self._endpoint.url
+
+    async def enrol(self) -> None:
+        stored, token = self._stored(), self._token
+        moved = stored and token and (token.url, token.fingerprint) != (stored.url, stored.fingerprint)
+        if stored and (self._local_socket or not moved):
+            self._use(stored)
+        elif token:
+            await persistently(lambda: self._join(token))
+        else:
+            raise Fatal("this host has not joined a cluster: give --join the token that `gridweb join-token` prints")
+
+    async def request(self, path: str, body: bytes, headers: Mapping[str, str]) -> http11.Reply:
+        membership = self._membership
+        headers = {**headers, "Authorization": f"Bearer {membership.credential}"}
+        reply = await self._endpoint.request("POST", path, body, headers)
+        if reply.status == 401:
+            async with self._joining:
+                if self._token:
+                    await self._join(self._token)
+            if self._membership is not membership:
+                return await self.request(path, body, headers)
+        return reply
+
+    async def post(self, path: str, message: Wire) -> bytes:
+        reply = await self.request(path, encode(message), {})
+        if reply.status == 401:
+            raise Fatal(f"the server no longer accepts this host ({reply.complaint()}): give --join a new token")
+        if reply.status >= 300:
+            raise Unreachable(f"the server at {self.url} refused {path}: {reply.complaint()}")
+        return reply.body
+
+    def _stored(self) -> Membership | None:
+        if not os.path.exists(self._path):
+            return None
+        with open(self._path, "rb") as file:
+            return decode(file.read(), Membership)
+
+    def _use(self, membership: Membership) -> None:
+        self._membership = membership
+        self._endpoint = self._endpoint_for(membership.url, membership.authority)
+
+    def _endpoint_for(self, url: str, authority: str) -> Endpoint:
+        url = UNIX + self._local_socket if self._local_socket else url
+        return Endpoint(url, None if url.startswith(UNIX) else ssl.create_default_context(cadata=authority or None))
+
+    async def _join(self, token: JoinToken) -> None:
+        pinned = token.fingerprint and not (self._local_socket or token.url.startswith(UNIX))
+        authority = await _fetch_authority(token) if pinned else ""
+        self._applicant.secret = token.secret
+        endpoint = self._endpoint_for(token.url, authority)
+        reply = await endpoint.request("POST", JOIN_PATH, encode(self._applicant), {"Connection": "close"})
+        joined = decode(_granted(reply), JoinReply)
+        membership = Membership(token.url, token.fingerprint, authority, joined.host, joined.credential)
+        write_durably(self._path, encode(membership))
+        self._use(membership)
+        self._token = None  # a credential that is refused from now on was revoked
+        log.info("joined %s as %s", self.url, joined.host)
+
+
+async def _fetch_authority(token: JoinToken) -> str:
+    """Nothing is known of the peer yet, so it is told nothing, and only the fingerprint makes its answer count."""
+    unverified = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    unverified.check_hostname, unverified.verify_mode = False, ssl.CERT_NONE
+    reply = await Endpoint(token.url, unverified).request("GET", AUTHORITY_PATH, b"", {"Connection": "close"})
+    try:
+        certificate = ssl.PEM_cert_to_DER_cert(_granted(reply).decode().strip())
+    except ValueError:
+        certificate = b""
+    if hashlib.sha256(certificate).hexdigest() != token.fingerprint.lower():
+        raise Fatal(f"the server at {token.url} is not the one that made the join token: its fingerprint differs")
+    return ssl.DER_cert_to_PEM_cert(certificate)
+
+
+def _granted(reply: http11.Reply) -> bytes:
+    if reply.status >= 500 or reply.status == 429:
+        raise Unreachable(f"cannot join yet: {reply.complaint()}")
+    if reply.status >= 300:
+        raise Fatal(f"cannot join: {reply.complaint()}")
+    return reply.body

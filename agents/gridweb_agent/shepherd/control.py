@@ -1,0 +1,117 @@
+"""When a running job is warned, stopped, continued and killed. No I/O and no clock: events in, actions out."""
+
+import math
+import signal
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from gridweb_agent.shepherd.limits import exceeded
+from gridweb_agent.wire import Failure, Hook, Launch, Wanted
+
+Action = Hook | int  # a command to run, or a signal to send
+
+
+class Verdict(NamedTuple):
+    failure: Failure
+    reason: str
+
+
+DELETED = Verdict("killed", "killed on the server's order")
+
+
+def _action(method: Hook | str | None, default: int) -> Action:
+    if isinstance(method, Hook):
+        return method
+    if method and method.isdecimal() and int(method) in signal.valid_signals():
+        return int(method)
+    return signal.Signals.__members__.get("SIG" + (method or "").upper().removeprefix("SIG"), default)
+
+
+class Control:
+    def __init__(self, launch: Launch, started_at: float) -> None:
+        self._launch = launch
+        self._started_at = started_at
+        self._wanted: Wanted = "run"
+        self._suspended = False
+        self._suspend_at = self._terminate_at = self._kill_at = self._soft_end_at = math.inf
+        self.warnings: dict[str, str] = {}  # by soft limit
+        self.verdict: Verdict | None = None  # why it is being ended
+
+    def deadline(self) -> float:
+        """When `tick` next has something to do."""
+        times = [self._suspend_at, self._terminate_at, self._kill_at]
+        if not self.verdict:
+            limits = self._launch.limits
+            times.append(self._soft_end_at)
+            times += (
+                self._started_at + limits[name] for name in ("s_rt", "h_rt") if name in limits.keys() - self.warnings
+            )
+        return min(times)
+
+    def want(self, wanted: Wanted, now: float) -> list[Action]:
+        if self.verdict or wanted == self._wanted:
+            return []
+        self._wanted = wanted
+        if wanted == "kill":
+            return self._end(DELETED, now)
+        if wanted == "run":
+            return self._resume()
+        if not self._launch.notify:
+            return self._suspend()
+        self._suspend_at = now + self._launch.notify_seconds
+        return [signal.SIGUSR1]
+
+    def tick(self, now: float, usage: Mapping[str, float]) -> list[Action]:
+        actions = [] if self.verdict else self._enforce(now, usage)
+        if now >= self._suspend_at:
+            actions += self._suspend()
+        if now >= self._terminate_at:
+            actions += self._terminate(now)
+        if now >= self._kill_at:
+            self._kill_at = math.inf
+            actions.append(signal.SIGKILL)
+        return actions
+
+    def _enforce(self, now: float, usage: Mapping[str, float]) -> list[Action]:
+        actions: list[Action] = []
+        for name, words in exceeded(self._launch.limits, {**usage, "rt": now - self._started_at}).items():
+            if name.startswith("h_"):
+                verdict = Verdict("limit", f"killed: {words}")
+                if name == "h_rt":
+                    return self._end(verdict, now)
+                self.verdict = verdict  # with no grace, in which it would go on taking what others were granted
+                return [signal.SIGKILL]
+            if name not in self.warnings:
+                self.warnings[name] = words
+                actions.append(signal.SIGUSR1 if name == "s_rt" else signal.SIGXCPU)
+                if name == "s_rt":
+                    self._soft_end_at = now + self._launch.notify_seconds
+        if now >= self._soft_end_at:
+            self.verdict = Verdict("limit", f"killed: {self.warnings['s_rt']}")
+            actions += self._resume() + self._terminate(now)
+        return actions
+
+    def _suspend(self) -> list[Action]:
+        self._suspend_at = math.inf
+        self._suspended = True
+        return [_action(self._launch.suspend_method, signal.SIGSTOP)]
+
+    def _resume(self) -> list[Action]:
+        self._suspend_at = math.inf
+        was_suspended, self._suspended = self._suspended, False
+        return [_action(self._launch.resume_method, signal.SIGCONT)] if was_suspended else []
+
+    def _end(self, verdict: Verdict, now: float) -> list[Action]:
+        self.verdict = verdict
+        if self._launch.notify:
+            self._terminate_at = now + self._launch.notify_seconds
+            return [*self._resume(), signal.SIGUSR2]
+        # A stopped process can act on nothing but SIGKILL.
+        return (self._resume() if self._launch.terminate_method else []) + self._terminate(now)
+
+    def _terminate(self, now: float) -> list[Action]:
+        self._suspend_at = self._terminate_at = math.inf
+        action = _action(self._launch.terminate_method, signal.SIGKILL)
+        if action != signal.SIGKILL:
+            self._kill_at = now + self._launch.notify_seconds
+        return [action]

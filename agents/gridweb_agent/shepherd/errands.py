@@ -1,0 +1,74 @@
+"""Work on a user's files that may hang. Each errand has a process of its own."""
+
+import os
+import signal
+import socket
+import stat
+from contextlib import suppress
+
+from gridweb_agent.shepherd import spool, tree
+from gridweb_agent.shepherd.failure import Failed, cause
+from gridweb_agent.shepherd.identity import become, user_named
+from gridweb_agent.shepherd.messages import Errand, Site, Sweep
+from gridweb_agent.wire import FileReply, FileRequest, decode, encode
+
+READ_SECONDS = 20
+LONGEST_READ = 8 * 2**20
+
+
+def serve(site: Site, agent: socket.socket, parent_cgroup: str | None) -> None:
+    with agent.makefile("rb") as stream:
+        errand = decode(stream.readline(), Errand)
+    if errand.read:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+        signal.alarm(READ_SECONDS)
+        agent.sendall(encode(_reply(errand.read)))
+    if errand.sweep:
+        _kill_leftovers(site, errand.sweep.shepherd)
+        agent.close()  # the run may now be reported, however long its files take
+        _remove_files(site, errand.sweep)
+        if parent_cgroup:
+            tree.remove_empty_cgroups(parent_cgroup)
+
+
+def _reply(request: FileRequest) -> FileReply:
+    try:
+        become(user_named(request.user))
+        # O_PATH does not open the file itself, which for a device or a pipe would have effects.
+        handle = os.open(request.path, os.O_PATH)
+        found = os.fstat(handle)
+        if not stat.S_ISREG(found.st_mode):
+            return FileReply(request.id, error=f'"{request.path}" is not a regular file')
+        offset = max(0, found.st_size + request.offset) if request.offset < 0 else request.offset
+        descriptor = os.open(f"/proc/self/fd/{handle}", os.O_RDONLY | os.O_NONBLOCK)
+        data = os.pread(descriptor, max(0, min(request.length, LONGEST_READ, found.st_size - offset)), offset)
+    except (Failed, OSError, OverflowError, ValueError) as error:
+        return FileReply(request.id, error=f'can\'t read "{request.path}": {cause(error)}')
+    return FileReply(request.id, data, offset, found.st_size)
+
+
+def _kill_leftovers(site: Site, shepherd: str) -> None:
+    """With their subreaper dead, a job's processes are known by their cgroup or by a variable that they inherit."""
+    cgroup = os.fsencode(f"/{tree.CGROUP_PREFIX}{shepherd}\n")
+    variable = os.fsencode(f"\0SGE_JOB_SPOOL_DIR={site.spool_directory(shepherd)}\0")
+    killed: set[int] = set()
+    while True:
+        processes = tree.describe(int(name) for name in os.listdir("/proc") if name.isdigit())
+        marked = [
+            process.pid
+            for process in processes
+            if cgroup in tree.read(f"/proc/{process.pid}/cgroup")
+            or variable in b"\0" + tree.read(f"/proc/{process.pid}/environ")
+        ]
+        fresh = tree.family(marked, processes) - killed
+        if not fresh:
+            return
+        tree.signal_all(fresh, signal.SIGKILL)
+        killed |= fresh
+
+
+def _remove_files(site: Site, sweep: Sweep) -> None:
+    spool.remove_spool(site.spool_directory(sweep.shepherd))
+    if sweep.tmpdir:
+        with suppress(Failed):
+            spool.remove_tmpdir(sweep.tmpdir, user_named(sweep.owner), lambda pid: os.waitpid(pid, 0))

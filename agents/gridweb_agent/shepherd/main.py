@@ -1,0 +1,63 @@
+"""A shepherd's life: it runs the jobs that it is given, one at a time, until it is retired or orphaned."""
+
+import os
+import socket
+import time
+import traceback
+
+from gridweb_agent.durable import write_durably
+from gridweb_agent.shepherd.channel import Channel
+from gridweb_agent.shepherd.failure import Failed
+from gridweb_agent.shepherd.job import Job, Post
+from gridweb_agent.shepherd.messages import Site, Status
+from gridweb_agent.shepherd.spool import Spool, remove_spool
+from gridweb_agent.shepherd.tree import Tree
+from gridweb_agent.wire import End, Launch, RunKey, encode
+
+FAREWELL_RETRY_SECONDS = 5
+
+
+def serve(site: Site, name: str, listener: socket.socket, parent_cgroup: str | None) -> None:
+    spool = Spool(site.spool_directory(name))
+    post = Post(site, Channel(listener), Tree(name, parent_cgroup), spool)
+    channel, launch = post.channel, None
+    while not channel.retired:
+        if assignment := channel.assignment:
+            channel.assignment = None
+            launch = assignment.launch or launch
+            assert launch
+            _run(post, assignment.run, launch)
+        elif channel.connected:
+            channel.wait()
+        elif _leave_farewell(site.farewell_path(name), channel.status):
+            break
+        else:
+            channel.wait(FAREWELL_RETRY_SECONDS)
+    remove_spool(spool.directory)
+    post.tree.close()
+
+
+def _run(post: Post, run: RunKey, launch: Launch) -> None:
+    status = post.channel.status = Status(os.getpid(), run)
+    try:
+        status.end = Job(post, run, launch).run()
+    except Failed as failed:
+        status.end = End(time.time(), failure=failed.step, reason=failed.reason)
+    except Exception as error:
+        status.crash = traceback.format_exc()
+        status.end = End(
+            time.time(), failure="lost" if status.start else "host", reason=f"its shepherd failed: {error}"
+        )
+    status.usage = {}
+    post.channel.tell()
+
+
+def _leave_farewell(path: str, status: Status) -> bool:
+    """Tell the next agent how the last run ended, and that no later one arrived. False if the disk refuses for now."""
+    try:
+        write_durably(path, encode(status))
+    except FileNotFoundError:  # the data directory has been removed, so no agent will ask
+        return True
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,97 @@
+"""What an agent and its shepherds say to each other, one JSON object a line.
+
+Shepherds outlive an upgrade of the agent, so these types may only gain optional fields.
+"""
+
+import os
+
+from gridweb_agent.wire import End, FileRequest, Launch, RunKey, Start, Wanted, Wire, encode
+
+ERRAND = b"!"  # asks the zygote for an errand; any other request is the name of a new shepherd
+
+
+class Site(Wire):
+    """What all the jobs of one agent have in common."""
+
+    host: str
+    arch: str
+    sge_root: str
+    shepherds: str  # the private directory of the shepherds' sockets and farewells
+    socket: str  # where a job's q-commands connect
+    open_files: int  # the limit that the agent was started with
+    timezone: str | None = None
+
+    def bin_directory(self) -> str:
+        return os.path.join(self.sge_root, "bin", self.arch)
+
+    def spool_directory(self, shepherd: str = "") -> str:
+        return os.path.join(self.sge_root, "active_jobs", shepherd)
+
+    def socket_path(self, shepherd: str) -> str:
+        return os.path.join(self.shepherds, f"{shepherd}.sock")
+
+    def farewell_path(self, shepherd: str) -> str:
+        return os.path.join(self.shepherds, f"{shepherd}.last")
+
+
+class Assign(Wire, tag=True):
+    run: RunKey
+    wanted: Wanted
+    launch: Launch | None = None  # None for the same as in the last assignment
+
+
+class Want(Wire, tag=True):
+    wanted: Wanted
+
+
+class Retire(Wire, tag=True):
+    pass
+
+
+class Instruction(Wire):
+    do: Assign | Want | Retire
+
+
+class Status(Wire):
+    """A shepherd's current or last run. It is sent to each agent that connects, and whenever it changes."""
+
+    pid: int
+    run: RunKey | None = None
+    wanted: Wanted = "run"
+    tmpdir: str | None = None
+    start: Start | None = None
+    end: End | None = None
+    usage: dict[str, float] = {}
+    crash: str | None = None  # a traceback, for the agent's log
+
+
+class Sweep(Wire):
+    """Remove what a dead shepherd's job left behind."""
+
+    shepherd: str
+    owner: str
+    tmpdir: str | None
+
+
+class Errand(Wire):
+    read: FileRequest | None = None
+    sweep: Sweep | None = None
+
+
+class Lines:
+    """Cuts a stream into whole lines."""
+
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+
+    def feed(self, data: bytes) -> list[bytes]:
+        self._pieces.append(data)
+        if b"\n" not in data:
+            return []
+        *lines, rest = b"".join(self._pieces).split(b"\n")
+        self._pieces = [rest]
+        return lines
+
+
+def line(message: Wire) -> bytes:
+    return encode(message) + b"\n"

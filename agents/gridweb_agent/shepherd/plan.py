@@ -1,0 +1,65 @@
+"""A job's command line and file names, worked out from its launch. No I/O."""
+
+import os
+import re
+
+from gridweb_agent.shepherd.spawn import Program
+from gridweb_agent.wire import Hook, Launch, RunKey
+
+PATH_VARIABLE = re.compile(r"\$(HOME|USER|JOB_ID|JOB_NAME|HOSTNAME|TASK_ID)")
+HOOK_VARIABLE = re.compile(r"\$([a-z_]+)")
+SHEBANG = re.compile(r"#![ \t]*([^ \t\n]+)[ \t]*([^\n]*)")
+
+
+def shell(launch: Launch) -> str:
+    return launch.interpreter or launch.queue_shell
+
+
+def is_login_shell(launch: Launch) -> bool:
+    return os.path.basename(shell(launch)) in launch.login_shells
+
+
+def program(launch: Launch, target: str) -> Program:
+    """`target` is the path of the job's script, or else its command."""
+    argv = [target, *launch.args]
+    if launch.starter:
+        return Program(launch.starter.argv[0], launch.starter.argv + argv)
+    if launch.script is None:
+        if not launch.use_shell:
+            return Program(target, argv)
+        argv = ["-c", " ".join(argv)]
+    elif launch.honour_shebang and not launch.interpreter and (shebang := SHEBANG.match(launch.script)):
+        # As the kernel would do it, but also where the spool is mounted noexec.
+        interpreter, option = shebang[1], shebang[2].rstrip()
+        return Program(interpreter, [interpreter, option, *argv] if option else [interpreter, *argv])
+    path = shell(launch)
+    return Program(path, ["-" + os.path.basename(path) if is_login_shell(launch) else path, *argv])
+
+
+def hook_program(hook: Hook, values: dict[str, str]) -> Program:
+    argv = [HOOK_VARIABLE.sub(lambda found: values.get(found[1], found[0]), word) for word in hook.argv]
+    return Program(argv[0], argv)
+
+
+def task_number(launch: Launch, run: RunKey) -> str:
+    return str(run.task if launch.is_array else 0)
+
+
+def expand(path: str, launch: Launch, run: RunKey, home: str, host: str) -> str:
+    """Fill in a path's pseudo variables and its ~."""
+    if path == "~" or path.startswith("~/"):
+        path = "$HOME" + path[1:]
+    values = {
+        "HOME": home,
+        "USER": launch.owner,
+        "JOB_ID": str(run.job),
+        "JOB_NAME": launch.name,
+        "HOSTNAME": host,
+        "TASK_ID": task_number(launch, run),
+    }
+    return PATH_VARIABLE.sub(lambda found: values[found[1]], os.path.expanduser(path))
+
+
+def output_name(launch: Launch, run: RunKey, letters: str) -> str:
+    """The default name of an output file, such as name.o12 or name.pe12.3."""
+    return f"{launch.name}.{letters}{run.job}" + (f".{run.task}" if launch.is_array else "")

@@ -1,0 +1,132 @@
+"""Finding the processes of a job.
+
+A shepherd is the subreaper of its job, so they are all its descendants, but finding those takes a walk through
+/proc. Where it can, a shepherd lives in a cgroup of its own instead, which lists them at no cost per job.
+"""
+
+import os
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+CGROUP_PREFIX = "gridweb-"
+PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+TICKS = os.sysconf("SC_CLK_TCK")
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    cpu: float  # with that of the children that it has waited for
+    vmem: int
+    rss: int
+
+
+def read(path: str) -> bytes:
+    """A kernel file's content; empty if it has gone or is not ours to read."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
+    except OSError:
+        return b""
+
+
+def describe(pids: Iterable[int]) -> list[Process]:
+    found = []
+    for pid in pids:
+        if fields := read(f"/proc/{pid}/stat").rpartition(b")")[2].split():
+            cpu = sum(map(int, fields[11:15])) / TICKS
+            found.append(Process(pid, int(fields[1]), cpu, int(fields[20]), int(fields[21]) * PAGE_BYTES))
+    return found
+
+
+def family(roots: Collection[int], processes: Iterable[Process]) -> set[int]:
+    """The roots and their descendants."""
+    children: dict[int, list[int]] = {}
+    for process in processes:
+        children.setdefault(process.parent, []).append(process.pid)
+    found = list(roots)
+    for pid in found:
+        found += children.pop(pid, ())
+    return set(found)
+
+
+def signal_all(pids: Iterable[int], number: int) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
+
+
+def own_cgroup() -> str | None:
+    """The directory of this process's cgroup v2, if it may make cgroups there."""
+    mounts = (os.fsdecode(row).split() for row in read("/proc/self/mounts").splitlines())
+    mount = next((fields[1] for fields in mounts if fields[2] == "cgroup2"), None)
+    rows = os.fsdecode(read("/proc/self/cgroup")).splitlines()
+    path = next((row.removeprefix("0::") for row in rows if row.startswith("0::")), None)
+    return mount + path if mount and path and os.access(mount + path, os.W_OK) else None
+
+
+def remove_empty_cgroups(parent: str) -> None:
+    """Those of shepherds that were killed. The kernel refuses to remove one that is in use."""
+    for name in os.listdir(parent):
+        if name.startswith(CGROUP_PREFIX):
+            with suppress(OSError):
+                os.rmdir(os.path.join(parent, name))
+
+
+def _enter(cgroup: str) -> None:
+    with open(os.path.join(cgroup, "cgroup.procs"), "wb", buffering=0) as file:
+        file.write(b"0")
+
+
+class Tree:
+    """The processes below this one."""
+
+    def __init__(self, shepherd: str, parent_cgroup: str | None) -> None:
+        self._pid = os.getpid()
+        self._strangers: set[tuple[int, int]] = set()
+        self._cgroup = None
+        if parent_cgroup:
+            cgroup = os.path.join(parent_cgroup, CGROUP_PREFIX + shepherd)
+            with suppress(OSError):
+                os.mkdir(cgroup)
+                _enter(cgroup)
+                self._cgroup = cgroup
+
+    def close(self) -> None:
+        if self._cgroup:
+            with suppress(OSError):
+                _enter(os.path.dirname(self._cgroup))
+                os.rmdir(self._cgroup)
+
+    def processes(self, sparing: Collection[int] = ()) -> list[Process]:
+        found = self._in_cgroup() or self._descendants()
+        spared = family(sparing, found)
+        return [process for process in found if process.pid not in spared]
+
+    def signal(self, number: int, sparing: Collection[int] = ()) -> bool:
+        """Signal each process once, and those that it forked meanwhile. Says whether there was any."""
+        done: set[int] = set()
+        for _ in range(20):  # a process that survives the signal may fork for ever
+            fresh = {process.pid for process in self.processes(sparing)} - done
+            if not fresh:
+                break
+            signal_all(sorted(fresh), number)
+            done |= fresh
+        return bool(done)
+
+    def _in_cgroup(self) -> list[Process]:
+        if not self._cgroup:
+            return []
+        return describe(set(map(int, read(f"{self._cgroup}/cgroup.procs").split())) - {self._pid, 0})
+
+    def _descendants(self) -> list[Process]:
+        # A stranger never becomes a descendant, so it is read only once. The inode tells a reused pid apart.
+        with os.scandir("/proc") as entries:
+            present = {(int(entry.name), entry.inode()) for entry in entries if entry.name.isdigit()}
+        known = present & self._strangers
+        processes = describe(pid for pid, _ in present - known if pid != self._pid)
+        strangers = family({0, *(pid for pid, _ in known)}, processes)
+        self._strangers = {entry for entry in present if entry[0] in strangers}
+        ours = family([self._pid], processes)
+        return [process for process in processes if process.pid in ours]

@@ -1,0 +1,126 @@
+"""Waiting for a shepherd's children, and watching over the job's own process until it ends."""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Collection
+
+from gridweb_agent.shepherd import limits
+from gridweb_agent.shepherd.channel import Channel
+from gridweb_agent.shepherd.control import Action, Control
+from gridweb_agent.shepherd.tree import Tree
+from gridweb_agent.shepherd.usage import Meter, proportional_rss
+from gridweb_agent.wire import End, Launch
+
+ANNOUNCE_SECONDS = 0.01  # a job that ends sooner has its start told with its end
+FIRST_SAMPLE_SECONDS = 0.25  # the pause between samples doubles from this...
+LIMITED_SAMPLE_SECONDS = 0.5  # ...up to this for a job with a limit to hold...
+SAMPLE_SECONDS = 4  # ...and this for any other
+KILL_RETRY_SECONDS = 0.2
+
+
+class Children:
+    def __init__(self, channel: Channel, tree: Tree) -> None:
+        self.channel, self.tree = channel, tree
+        self.meter: Meter | None = None
+        self._any = False
+
+    def reap(self, pid: int = 0) -> int | None:
+        """Collect all that have ended, orphans too. Gives the wait status of `pid`, if it is among them."""
+        found = None
+        try:
+            while (ended := os.wait4(-1, os.WNOHANG))[0]:
+                if self.meter:
+                    self.meter.count_reaped(ended[2])
+                if ended[0] == pid:
+                    found = ended[1]
+            self._any = True
+        except ChildProcessError:
+            self._any = False
+        return found
+
+    def living(self) -> list[int]:
+        return [process.pid for process in self.tree.processes()] if self._any else []
+
+    def wait(self, seconds: float) -> None:
+        """Wait for anything to happen, and show the agent that its orders are heard."""
+        channel = self.channel
+        channel.wait(seconds)
+        if channel.status.wanted != channel.wanted:
+            channel.status.wanted = channel.wanted
+            channel.tell()
+
+    def wait_for(self, pid: int, killable: bool = False) -> int | None:
+        """The exit code, negative for a signal; None if it was killed on the agent's order."""
+        while (status := self.reap(pid)) is None:
+            if killable and self.channel.wanted == "kill":
+                self.kill_all()
+                return None
+            self.wait(SAMPLE_SECONDS)
+        return os.waitstatus_to_exitcode(status)
+
+    def kill_all(self, sparing: Collection[int] = ()) -> None:
+        # As a subreaper with no child has no descendant, a job that left nothing behind costs no search.
+        self.reap()
+        while self._any:
+            if not self.tree.signal(signal.SIGKILL, sparing) and sparing:
+                return
+            self.wait(KILL_RETRY_SECONDS)
+            self.reap()
+
+
+class Watch:
+    def __init__(self, children: Children, launch: Launch, helpers: Collection[int]) -> None:
+        self._children, self._limits, self._helpers = children, launch.limits, helpers
+        self._meter = children.meter = Meter()
+        now = time.monotonic()
+        self._control = Control(launch, now)
+        self._announce_at: float | None = now + ANNOUNCE_SECONDS
+        self._pause = FIRST_SAMPLE_SECONDS
+        self._sample_at = now + self._pause
+
+    def until_end(self, pid: int, act: Callable[[Action], None]) -> End:
+        children, control = self._children, self._control
+        status = None
+        while status is None:
+            now = time.monotonic()
+            if self._announce_at and now >= self._announce_at:
+                self._announce_at = None
+                children.channel.tell()
+            usage = self._sample(now) if now >= self._sample_at else {}
+            for action in control.want(children.channel.wanted, now) + control.tick(now, usage):
+                act(action)
+            children.wait(min(self._announce_at or self._sample_at, control.deadline()) - now)
+            status = children.reap(pid)
+        end = End(time.time())
+        children.kill_all(self._helpers)
+        children.meter = None
+        end.usage = self._meter.total()
+        self._explain(end, status)
+        return end
+
+    def _sample(self, now: float) -> dict[str, float]:
+        longest = LIMITED_SAMPLE_SECONDS if limits.any_measured(self._limits) else SAMPLE_SECONDS
+        self._pause = min(2 * self._pause, longest)
+        self._sample_at = now + self._pause
+        processes = self._children.tree.processes(self._helpers)
+        channel = self._children.channel
+        usage = channel.status.usage = self._meter.sample(processes)
+        channel.tell_unless_behind()
+        if limits.exceeded(self._limits, {"rss": usage["rss"]}):
+            return {**usage, "rss": proportional_rss(processes)}
+        return usage
+
+    def _explain(self, end: End, status: int) -> None:
+        if os.WIFEXITED(status):
+            end.exit_status = os.WEXITSTATUS(status)
+        else:
+            end.signal, end.core_dumped = os.WTERMSIG(status), os.WCOREDUMP(status)
+        cpu, most_cpu = end.usage.get("cpu", 0), self._limits.get("h_cpu")
+        if self._control.verdict:
+            end.failure, end.reason = self._control.verdict
+        elif end.signal == signal.SIGKILL and most_cpu is not None and cpu >= 0.9 * most_cpu:
+            # The kernel was quicker than the next sample. It counts in ticks, so may fall a little short.
+            end.failure, end.reason = "limit", f"killed: {limits.overrun('h_cpu', most_cpu, cpu)}"
+        elif end.signal in (signal.SIGUSR1, signal.SIGXCPU) and self._control.warnings:
+            end.reason = f"ended by a warning: {'; '.join(self._control.warnings.values())}"

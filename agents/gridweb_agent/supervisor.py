@@ -1,0 +1,163 @@
+"""Carries out what the ledger decides, in the order that makes a run start at most once and keeps its result."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from gridweb_agent.background import in_background
+from gridweb_agent.journal import Journal, read_records
+from gridweb_agent.ledger import Ledger, Run, Work
+from gridweb_agent.pool import Pool, Shepherd
+from gridweb_agent.shepherd.control import DELETED, Verdict
+from gridweb_agent.shepherd.failure import cause
+from gridweb_agent.shepherd.messages import Errand, Site, Status, Sweep, Want
+from gridweb_agent.wire import End, Launch, Orders
+
+log = logging.getLogger(__name__)
+
+LOST = Verdict("lost", "lost: its shepherd or its host died")
+TEND_SECONDS = 1
+SWEEP_SECONDS = 10
+DEAF_SECONDS = 10  # a shepherd that has not heard a kill by then is stuck on a file system
+
+
+class Supervisor:
+    def __init__(self, site: Site, journal_path: str, on_news: Callable[[], None]) -> None:
+        self._journal = Journal(journal_path, lambda: self.ledger.records())
+        self.ledger = Ledger(read_records(journal_path), self._journal.note)
+        self.pool = Pool(site, self._hear)
+        self._on_news = on_news
+        self._adopt()
+
+    def obey(self, orders: Orders) -> None:
+        launches = orders.launches
+        pairs = ((order, None if order.launch is None else launches[order.launch]) for order in orders.orders)
+        self._do(self.ledger.take(pairs, time.time()))
+
+    def save(self, sync: bool = True) -> bool:
+        try:
+            self._journal.save(sync)
+        except OSError:
+            log.exception("cannot write the journal")
+            return False
+        return True
+
+    async def tend(self) -> None:
+        while True:
+            try:
+                self.pool.warm()
+            except OSError as error:
+                log.warning("cannot make a shepherd: %s", error)
+            self._retire(self.pool.surplus())
+            await asyncio.sleep(TEND_SECONDS)
+
+    def stop(self) -> None:
+        self.save()
+        self._retire(self.pool.idle())
+
+    def _adopt(self) -> None:
+        live = [run for run in self.ledger.runs.values() if not run.record.end]
+        self.pool.remove_files_except({run.record.shepherd for run in live})
+        for run in live:
+            if shepherd := self.pool.adopt(run.record.shepherd):
+                shepherd.run = run.record.run
+            else:
+                self._bury(run)
+        self.save()
+
+    def _do(self, work: Work) -> None:
+        if work.begin:
+            self._begin(work.begin)
+        for run in work.steer:
+            shepherd = self.pool.shepherds.get(run.record.shepherd)
+            if shepherd and not run.record.end:
+                shepherd.send(Want(run.wanted))
+                if run.wanted == "kill":
+                    asyncio.get_running_loop().call_later(DEAF_SECONDS, self._kill_if_deaf, run, shepherd)
+        self._on_news()
+
+    def _begin(self, runs: list[tuple[Run, Launch]]) -> None:
+        taken: list[Shepherd] = []
+        try:
+            for run, _ in runs:
+                taken.append(self.pool.take())
+                run.record.shepherd = taken[-1].name
+                self._journal.note(run.record)
+            self._journal.save(sync=True)
+        except OSError as error:
+            log.exception("cannot start %d runs", len(runs))
+            for shepherd in taken:
+                self.pool.give_back(shepherd)
+            for run, _ in runs:
+                self.ledger.end(run, End(time.time(), failure="host", reason=f"can't spool the job: {cause(error)}"))
+            return
+        for shepherd, (run, launch) in zip(taken, runs, strict=True):
+            log.debug("%s goes to shepherd %s", run.record.run, shepherd.name)
+            shepherd.assign(run.record.run, run.wanted, launch)
+
+    def _kill_if_deaf(self, run: Run, shepherd: Shepherd) -> None:
+        status = shepherd.status
+        heard = status and status.run == run.record.run and status.wanted == "kill"
+        if shepherd.name in self.pool.shepherds and not (heard or run.record.start or run.record.end):
+            log.warning("killing the shepherd of %s, which does not answer", run.record.run)
+            shepherd.kill()
+
+    def _hear(self, shepherd: Shepherd, status: Status | None) -> None:
+        run = self.ledger.runs[shepherd.run] if shepherd.run else None
+        if status is None:
+            self._part_with(shepherd, run)
+        elif run:
+            self._learn(run, status)
+            if not shepherd.adopted:
+                if run.record.end:
+                    self.pool.give_back(shepherd)
+            elif run.record.end or status.run != shepherd.run:  # it may run older code, so gets no other job
+                shepherd.run = None
+                self._retire([shepherd])
+        self._on_news()
+
+    def _learn(self, run: Run, status: Status) -> None:
+        arrived = status.run == run.record.run
+        if arrived:
+            if status.crash:
+                log.error("the shepherd of %s failed\n%s", status.run, status.crash)
+            self.ledger.hear(run, status)
+        if run.in_doubt:
+            self._do(self.ledger.settle(run, arrived, time.time()))
+
+    def _retire(self, shepherds: list[Shepherd]) -> None:
+        if shepherds and self.save():
+            for shepherd in shepherds:
+                self.pool.retire(shepherd)
+
+    def _part_with(self, shepherd: Shepherd, run: Run | None) -> None:
+        self.pool.drop(shepherd)
+        if run and (shepherd.adopted or shepherd.status):
+            self._bury(run)
+            return
+        if run:  # a shepherd greets before it reads its job
+            self.ledger.end(run, End(time.time(), failure="host", reason="can't start a shepherd process"))
+        log.warning("shepherd %s has died without a job", shepherd.name)
+        self.pool.remove_files(shepherd.name)
+
+    def _bury(self, run: Run) -> None:
+        """The run's shepherd has gone, with or without a farewell."""
+        if farewell := self.pool.farewell(run.record.shepherd):
+            self._learn(run, farewell)
+            if self.save():
+                self.pool.remove_files(run.record.shepherd)
+        else:
+            in_background(self._give_up(run))
+
+    async def _give_up(self, run: Run) -> None:
+        record = run.record
+        log.warning("the shepherd of %s has died; killing what is left of the job", record.run)
+        with suppress(OSError):  # a timeout too
+            async with asyncio.timeout(SWEEP_SECONDS):
+                await self.pool.zygote.run(Errand(sweep=Sweep(record.shepherd, record.owner, record.tmpdir)))
+        failure, reason = DELETED if run.wanted == "kill" else LOST
+        self.ledger.end(run, End(time.time(), failure=failure, reason=reason))
+        self.pool.remove_files(record.shepherd)
+        self._do(self.ledger.settle(run, True, time.time()))
