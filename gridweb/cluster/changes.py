@@ -4,7 +4,6 @@ import secrets
 import time
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Literal
 
 import msgspec
 from msgspec import UNSET
@@ -26,7 +25,7 @@ BATCH = 500
 class Difference:
     kind: Kind
     name: str
-    action: Literal["added", "modified", "removed"]
+    action: str  # added, modified or removed
     edits: list[Edit]
 
 
@@ -57,6 +56,20 @@ def plan(draft: Draft) -> Plan:
         for kind, name, before, after in draft.changes()
     ]
     return Plan(draft, found, resolve(draft.objects, secrets.token_hex(16)))
+
+
+def idle_settings(planned: Plan) -> list[str]:
+    """A warning for each thing that was just set, has no effect, and would be counted on."""
+    warnings = []
+    for kind, _, before, after in planned.draft.changes():
+        if after and not kind.effective and kind.fields and after.values != kind.defaults():
+            warnings.append(f"a {kind.noun} is stored, but has no effect")
+        for field in kind.fields if after else ():
+            now = field.every_value(after.values) if after and field.misleading else []
+            was = field.every_value(before.values) if before and now else []
+            if now != was and any(value != field.initial for value in now):
+                warnings.append(f"{field.name} of a {kind.noun} is stored, but has no effect")
+    return list(dict.fromkeys(warnings))
 
 
 def save(planned: Plan, who: str, reverts: int | None = None) -> int | None:

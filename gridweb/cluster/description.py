@@ -1,15 +1,16 @@
 """How a kind of configuration object is described. Its text, JSON, form, checks and history all follow from this."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from gridweb.cluster.models import Configured
-from gridweb.language.configuration.types import ANY_NAME, HostOrGroup, Type
+from gridweb.language.configuration.types import ANY_NAME, HostName, HostOrGroup, Type
 from gridweb.language.errors import Invalid
+from gridweb.language.hostnames import host_key
 
 # An object's settings by field, as JSON. Once stored they are shared, so they are copied and never changed.
 Values = dict[str, Any]
@@ -81,7 +82,7 @@ class Field:
         return text[: start.start()], [(where, value) for where, _, value in rows]
 
     def overrides(self, values: Values) -> Mapping[str, Any]:
-        return values[OVERRIDES].get(self.name, {}) if self.per_host else {}  # type: ignore[no-any-return]
+        return values[OVERRIDES].get(self.name, {}) if self.per_host else {}
 
     def every_value(self, values: Values) -> list[Any]:
         return [values[self.name], *self.overrides(values).values()] if self.name in values else []
@@ -128,19 +129,25 @@ class Kind:
 
     def parse_name(self, text: str) -> str:
         try:
-            return self.name_type.parse(printable(text))
+            return str(self.name_type.parse(printable(text)))
         except Invalid as refusal:
             raise Invalid(refusal.message, "name") from None
+
+    def key_of(self, text: str) -> str:
+        """The name under which such an object would be stored."""
+        return host_key(text) if isinstance(self.name_type, HostName) else text
+
+    def title(self, name: str) -> str:
+        return f"the {self.noun}" if self.single else f'{self.noun} "{name}"'
 
     def defaults(self) -> Values:
         values = {field.name: field.initial for field in self.fields if not field.optional}
         return values | ({OVERRIDES: {}} if self.per_host else {})
 
-    def updated(self, values: Values, given: Mapping[str, Any], whole: bool = False) -> Values:
+    def updated(self, values: Values, given: Mapping[str, Any]) -> Values:
         """`values` with the given settings, each as JSON or as qconf text, laid over them.
 
-        A field keeps its values for hosts unless it is given new ones, or `whole` says that its text has them all.
-        Null takes an optional field away.
+        A field keeps its values for hosts unless it is given new ones.
         """
         values = dict(values)
         overrides = dict(values.get(OVERRIDES, {}))
@@ -148,12 +155,9 @@ class Kind:
             if name == OVERRIDES and self.per_host:
                 continue
             field = self.field(name)
-            if data is None and field.optional:
-                values.pop(name, None)
-                continue
             default, rows = field.split(data.strip()) if isinstance(data, str) else (data, [])
             values[name] = field.load(default)
-            if rows or whole:
+            if rows:
                 overrides[name] = field.load_overrides(rows)
         return self.overridden(values, overrides | self._load_overrides(given)) if self.per_host else values
 
@@ -165,6 +169,18 @@ class Kind:
             if overrides.get(name)
         }
         return values | {OVERRIDES: ordered}
+
+    def mapped(self, values: Values, function: Callable[[Field, Any], Any]) -> Values:
+        """With each value, those for hosts too, replaced by what `function` makes of it."""
+        mapped = values | {
+            field.name: function(field, values[field.name]) for field in self.fields if field.name in values
+        }
+        if self.per_host:
+            mapped[OVERRIDES] = {
+                name: {where: function(self.by_name[name], value) for where, value in rows.items()}
+                for name, rows in values[OVERRIDES].items()
+            }
+        return mapped
 
     def _load_overrides(self, given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         data = given.get(OVERRIDES, {})

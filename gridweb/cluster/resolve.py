@@ -14,8 +14,8 @@ from gridweb.cluster.kinds.queues import LIMITED, PE, QUEUE
 from gridweb.cluster.kinds.settings import GLOBAL, HOST_CONFIGURATION, SCHEDULER, switched_on
 from gridweb.cluster.resolved import Configuration, HostSettings, QueueSettings, Settings
 from gridweb.language.configuration.lists import resource_ids
-from gridweb.language.configuration.types import Attributes, parse_formula, spelled
-from gridweb.language.values import LIMITS, Complex, parse_number, parse_time, parse_value
+from gridweb.language.configuration.types import Attributes, is_none, parse_formula, spelled
+from gridweb.language.values import LIMITS, TEXT_TYPES, Complex, parse_number, parse_time, parse_value
 from gridweb.scheduler.model import Access, Cluster, Host, Offer, ParallelEnvironment, Policy, QueueInstance
 
 LOG_LEVELS = {"log_err": "ERROR", "log_warning": "WARNING", "log_info": "INFO", "log_debug": "DEBUG"}
@@ -67,6 +67,7 @@ def seconds(value: object) -> float:
 
 
 def resolve_complex(name: str, values: Values) -> Complex:
+    default = spelled(values["default"])
     return Complex(
         name,
         values["shortcut"] or name,
@@ -74,7 +75,7 @@ def resolve_complex(name: str, values: Values) -> Complex:
         values["relop"],
         values["requestable"],
         values["consumable"],
-        spelled(values["default"]),
+        "0" if is_none(default) and values["type"] not in TEXT_TYPES else default,
         parse_number(spelled(values["urgency"])),
     )
 

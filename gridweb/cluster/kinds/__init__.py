@@ -4,6 +4,7 @@ from gridweb.cluster.kinds.hosts import ADMIN_HOST, COMPLEX, HOST, HOST_GROUP, S
 from gridweb.cluster.kinds.people import ACCESS_LIST, MANAGER, OPERATOR, PROJECT, USER
 from gridweb.cluster.kinds.queues import CALENDAR, CHECKPOINT, PE, QUEUE
 from gridweb.cluster.kinds.settings import GLOBAL, HOST_CONFIGURATION, SCHEDULER
+from gridweb.cluster.kinds.sharing import QUOTA_SET, SHARE_TREE
 
 KINDS = {
     kind.key: kind
@@ -25,5 +26,7 @@ KINDS = {
         SCHEDULER,
         CALENDAR,
         CHECKPOINT,
+        QUOTA_SET,
+        SHARE_TREE,
     )
 }

@@ -7,7 +7,6 @@ from gridweb.cluster.description import Field, Kind, kept, section
 from gridweb.cluster.kinds.people import BARRED_PROJECTS, BARRED_USERS, PROJECTS, USERS
 from gridweb.language.configuration.lists import Capacities, Pairs, Several
 from gridweb.language.configuration.types import (
-    AsWritten,
     Choice,
     GroupName,
     HostName,
@@ -15,6 +14,7 @@ from gridweb.language.configuration.types import (
     Maybe,
     Name,
     Real,
+    Word,
 )
 from gridweb.language.values import Relation, ValueType
 
@@ -76,7 +76,7 @@ COMPLEX = Kind(
         Field("relop", Choice(get_args(Relation)), "<=", "How a request must compare with the value offered."),
         Field("requestable", Choice(("YES", "NO", "FORCED")), "YES", "FORCED admits only jobs that ask for it."),
         Field("consumable", Choice(("NO", "YES", "JOB", "HOST")), "NO", "Booked for each slot (YES), job or host."),
-        Field("default", AsWritten(), "0", "What a job that does not ask for a consumable takes."),
-        Field("urgency", AsWritten(), "0", "What asking for it adds to a job's urgency."),
+        Field("default", Word(), "0", "What a job that does not ask for a consumable takes."),
+        Field("urgency", Word(Real(signed=True)), "0", "What asking for it adds to a job's urgency."),
     ),
 )

@@ -1,10 +1,9 @@
 """Cluster queues, and the environments and calendars that they name."""
 
-import re
-
 from gridweb.cluster import models
 from gridweb.cluster.description import Field, Kind, kept, section
 from gridweb.cluster.kinds.people import BARRED_PROJECTS, BARRED_USERS, PROJECTS, USERS
+from gridweb.language.configuration.calendars import check_week, check_year
 from gridweb.language.configuration.lists import Capacities, Resources, Several, Subordinate
 from gridweb.language.configuration.types import (
     MEMORY,
@@ -39,23 +38,12 @@ def absolute(text: str) -> None:
         raise Invalid(f'"{text}" is not an absolute path')
 
 
-def command(text: str) -> None:
-    if not re.match(r"([^\s@/]+@)?/", text):
-        raise Invalid(f'"{text}" must start with an absolute path, or with user@ and one')
-
-
-def signal_or_command(text: str) -> None:
-    if not re.fullmatch(r"(SIG)?[A-Z][A-Z0-9]+|[0-9]{1,2}", text):
-        command(text)
-
-
 def occasions(text: str) -> None:
     if set(text) - set("smxrn"):
         raise Invalid(f'"{text}" may hold only the letters s, m, x, r and n')
 
 
-COMMAND = Maybe(Text(command))
-METHOD = Maybe(Text(signal_or_command))
+COMMAND = Maybe()
 START_MODE = Choice(("unix_behavior", "posix_compliant", "script_from_stdin"))
 
 QUEUE = Kind(
@@ -91,9 +79,9 @@ QUEUE = Kind(
             Field("epilog", COMMAND, "NONE", "Runs after each job, in place of the host's epilog."),
             Field("shell_start_mode", START_MODE, "unix_behavior", "Only unix_behavior obeys a script's #! line."),
             Field("starter_method", COMMAND, "NONE", "Starts each job in place of the shell."),
-            Field("suspend_method", METHOD, "NONE", "The signal or command that suspends a job."),
-            Field("resume_method", METHOD, "NONE", "The signal or command that resumes a job."),
-            Field("terminate_method", METHOD, "NONE", "The signal or command that ends a job."),
+            Field("suspend_method", COMMAND, "NONE", "The signal or command that suspends a job."),
+            Field("resume_method", COMMAND, "NONE", "The signal or command that resumes a job."),
+            Field("terminate_method", COMMAND, "NONE", "The signal or command that ends a job."),
             Field("notify", SPAN, "00:00:60", "How long the warning signal comes before the real one."),
             per_host=True,
         ),
@@ -180,7 +168,12 @@ CALENDAR = Kind(
     name_key="calendar_name",
     effective=False,
     fields=(
-        kept("year", Maybe(), "NONE", "States by date, like 24.12.2030-26.12.2030=off; they win over the week's."),
-        kept("week", Maybe(), "NONE", "States by weekday and time, like mon-fri=6-20=suspended."),
+        kept(
+            "year",
+            Maybe(Text(check_year)),
+            "NONE",
+            "States by date, like 24.12.2030-26.12.2030=off; they win over the week's.",
+        ),
+        kept("week", Maybe(Text(check_week)), "NONE", "States by weekday and time, like mon-fri=6-20=suspended."),
     ),
 )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from gridweb.cluster import models
 from gridweb.cluster.description import Field, Kind, kept, section
 from gridweb.cluster.kinds.people import BARRED_PROJECTS, BARRED_USERS, PROJECTS, USERS
-from gridweb.cluster.kinds.queues import START_MODE, command
+from gridweb.cluster.kinds.queues import START_MODE
 from gridweb.language.configuration.lists import Pairs, Resources, Several, parse_parameters
 from gridweb.language.configuration.types import (
     PERIOD,
@@ -49,7 +49,6 @@ def in_lower_case(field: Field, of: str) -> Field:
 
 
 WORDS = Maybe(none="none")
-COMMAND = Maybe(Text(command), "none")
 PARAMETERS = Maybe(Text(switched_on), "none")
 FLAG = Flag(("false", "true"))
 
@@ -59,9 +58,9 @@ GLOBAL_FIELDS = (
         kept("execd_spool_dir", WORDS, "/var/spool/gridengine/execd", "An agent uses its own data directory."),
         kept("mailer", WORDS, "/usr/bin/mail", "The program that sends mail."),
         kept("xterm", WORDS, "/usr/bin/xterm", "The terminal program of qsh."),
-        Field("load_sensor", Several(Text(command), ",", "none"), "none", "Programs that report more load values."),
-        Field("prolog", COMMAND, "none", "Runs before each job, unless its queue has a prolog."),
-        Field("epilog", COMMAND, "none", "Runs after each job, unless its queue has an epilog."),
+        Field("load_sensor", Several(Text(), ",", "none"), "none", "Programs that report more load values."),
+        Field("prolog", WORDS, "none", "Runs before each job, unless its queue has a prolog."),
+        Field("epilog", WORDS, "none", "Runs after each job, unless its queue has an epilog."),
         kept("shell_start_mode", START_MODE, "unix_behavior", "The queue's shell_start_mode decides."),
         Field("login_shells", Several(Text(), ",", "none"), "bash,sh,ksh,csh,tcsh", "These start as login shells."),
     ),

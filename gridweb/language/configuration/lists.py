@@ -20,7 +20,7 @@ from gridweb.language.errors import Invalid
 from gridweb.language.values import TEXT_TYPES, Complex, parse_value
 
 MAX_IDS = 4096
-ITEM = re.compile(r"(?:[^\s,()]|\([^()]*\)|[()])+")  # separators inside parentheses do not count
+ITEM = re.compile(r"(?:[^\s,()]|\([^()]*\)|[()])++")  # separators inside parentheses do not count
 RESOURCE_MAP = re.compile(r"([0-9]{1,9})(?:\(([^()]*)\))?")
 ID_RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 SLOTWISE = re.compile(r"slots=[0-9]{1,9}\(([^()]+)\)")
@@ -31,7 +31,10 @@ QUEUEWISE = re.compile(r"([^=]+)(?:=[0-9]{1,9})?")
 def items(text: str) -> list[str]:
     if not text:
         raise Invalid("a value is needed; NONE is the empty list")
-    return [] if is_none(text) else ITEM.findall(text)
+    found = ITEM.findall(text)
+    if len(found) > 1 and any(map(is_none, found)):
+        raise Invalid("NONE is the empty list, and cannot stand beside other items")
+    return [item for item in found if not is_none(item)]
 
 
 def one_item(data: object) -> str:

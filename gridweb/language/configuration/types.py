@@ -174,8 +174,8 @@ class Real(Type):
 
     def parse(self, text: str) -> float:
         number = parse_number(text)
-        if math.isinf(number) or (number < 0 and not self.signed):
-            raise Invalid(f'"{text}" is {"infinite" if math.isinf(number) else "negative"}')
+        if abs(number) > 1e18 or (number < 0 and not self.signed):
+            raise Invalid(f'"{text}" is {"negative" if -1e18 <= number < 0 else "too large"}')
         return number
 
     def show(self, value: float) -> str:
@@ -226,6 +226,19 @@ class AsWritten(Type):
 
     def schema(self) -> Schema:
         return {"oneOf": [{"type": "string"}, {"type": "number"}, {"type": "boolean"}]}
+
+
+@dataclass(frozen=True)
+class Word(AsWritten):
+    """A column of a table, which `of` must be able to read."""
+
+    of: Type = Text()
+
+    def parse(self, text: str) -> Any:
+        if not re.fullmatch(r"[^\s#]+", text):
+            raise Invalid(f'"{text}" is not one word')
+        self.of.parse(text)
+        return natural(text)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,48 @@
+"""What the descriptions and the manual say about a setting's effect is true."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from gridweb.cluster.changes import new_draft
+from gridweb.cluster.kinds import KINDS
+from gridweb.cluster.kinds.settings import HOST_CONFIGURATION, SET_BY_HOSTS
+from gridweb.cluster.resolve import resolve
+from gridweb.language.errors import Invalid
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
+NAMES = {"queues": "all.q", "hosts": "node1", "host-groups": "@allhosts", "complexes": "cpu", "pes": "smp"}
+VALUES = ["true", "false", "7", "cpu=7", "/x", "x", "MONITOR,SIMULATE_EXECDS", "cpu", "mon", "1.1.2030", "to cpu=1"]
+MATCHED_ONLY = {"calendar", "min_cpu_interval"}  # a job can ask for their values, as for any resource
+
+
+def reaches_the_server(kind, field):
+    draft = new_draft()
+    name = kind.permanent if kind.single else NAMES.get(kind.key, "x")
+    draft.add(kind, name, **({"entries": "ann"} if kind.key == "access-lists" else {}))
+    if kind.per_host:
+        draft.put(kind, name, kind.overridden(draft.get(kind, name), {}))
+    values, before = draft.get(kind, name), resolve(draft.objects, "")
+    for value in [*field.type.choices, *VALUES]:
+        with suppress(Invalid, KeyError):  # not of its type, or not a complex
+            draft.put(kind, name, kind.updated(values, {field.name: value}))
+            if resolve(draft.objects, "") != before:
+                return True
+    return False
+
+
+def test_a_setting_is_marked_as_effective_exactly_if_it_reaches_the_server(cluster):
+    for kind in KINDS.values():
+        for field in kind.fields:
+            assert reaches_the_server(kind, field) == (field.effective or field.name in MATCHED_ONLY), field.name
+
+
+def test_the_manual_lists_exactly_the_settings_without_effect():
+    table = MANUAL.partition("## Settings without effect")[2].partition("\n## ")[0]
+    listed = {row[0]: set(re.findall(r"`(\w+)`", row[1])) for row in re.findall(r"(?m)^\| `([\w-]+)` \|(.*)\|$", table)}
+    expected = {
+        kind.key: {field.name for field in kind.fields if kind.effective and not field.effective}
+        for kind in KINDS.values()
+        if not kind.effective or not all(field.effective for field in kind.fields)
+    }
+    assert listed == expected | {HOST_CONFIGURATION.key: SET_BY_HOSTS}
