@@ -6,6 +6,8 @@ import os
 import socket
 from contextlib import suppress
 
+import msgspec
+
 from gridweb_agent.background import in_background
 from gridweb_agent.errors import Unreachable
 from gridweb_agent.load import Gauge
@@ -73,10 +75,14 @@ class Agent:
     async def _poll(self) -> Orders:
         self._ledger.poll_begins()
         try:
-            return decode(await self._server.post(ORDERS_PATH, Poll(self._newest_serial, self._settings.stamp)), Orders)
+            answer = await self._server.post(ORDERS_PATH, Poll(self._newest_serial, self._settings.stamp))
         except Unreachable:
             self._report_load()  # a server that comes back knows no load
             raise
+        try:
+            return decode(answer, Orders)
+        except (ValueError, msgspec.ValidationError) as error:
+            raise Unreachable(f"cannot understand the server's orders: {error}") from None
 
     async def _send_reports(self) -> None:
         # One report is in flight at a time, so what happens meanwhile makes the next batch.

@@ -8,8 +8,10 @@ import shutil
 import stat
 import sys
 
+from gridweb_agent.durable import write_durably
 from gridweb_agent.errors import Fatal
 from gridweb_agent.load import architecture
+from gridweb_agent.shepherd.environment import BASH_ENV
 from gridweb_agent.shepherd.failure import cause
 from gridweb_agent.shepherd.messages import Site
 from gridweb_client.places import state_directory
@@ -47,6 +49,7 @@ class DataDirectory:
         os.makedirs(shepherds, 0o700, exist_ok=True)
         os.makedirs(site.spool_directory(), exist_ok=True)
         _link_commands(site.bin_directory())
+        write_durably(site.bash_env_path(), BASH_ENV.encode(), mode=0o644)
         return site
 
     def tidy(self, site: Site) -> None:

@@ -1,10 +1,10 @@
 import os
 
 
-def write_durably(path: str, content: bytes) -> None:
-    """Replace a private file, so that even after a power cut it holds the old content or the new."""
+def write_durably(path: str, content: bytes, mode: int = 0o600) -> None:
+    """Replace a file, so that even after a power cut it holds the old content or the new."""
     draft = f"{path}.new"
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())

@@ -1,4 +1,4 @@
-"""Just enough HTTP/1.1 for the agent's two ends, at a tenth of what http.client costs."""
+"""Just enough HTTP/1.1 for the agent's two ends, on asyncio streams."""
 
 import asyncio
 import json

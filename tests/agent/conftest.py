@@ -68,7 +68,7 @@ class StandIn:
         self.changed = threading.Condition()
         self.authority = b""
         self.credential = "first-credential"
-        self.available = True
+        self.available, self.refused = True, False
         self.settings = wire.HostSettings("1", 40)
         self.joins, self.reports, self.commands, self.orders, self.file_requests = [], [], [], [], []
         self.runs, self.files = {}, {}
@@ -76,6 +76,7 @@ class StandIn:
     def answer(self, path, headers, body):
         with self.changed:
             if not self.available:
+                self.refused = True
                 return 503, {}
             if path == wire.JOIN_PATH:
                 return self.join(wire.decode(body, wire.JoinRequest))
@@ -117,7 +118,8 @@ class StandIn:
         return answer
 
     def obeyed(self, order):
-        return self.runs[order.run].serial if order.run in self.runs else 0
+        report = self.runs.get(order.run, wire.RunReport(order.run))
+        return order.serial if report.end else report.serial
 
     def change(self, **values):
         with self.changed:
@@ -210,6 +212,11 @@ class Host:
         assert (end.exit_status, end.reason) == (0, "")
         return self.output(run)
 
+    def read(self, path, user=None, offset=0, length=100):
+        request = wire.FileRequest(str(next(self._numbers)), user or self.user, str(path), offset, length)
+        self.server.change(file_requests=[request])
+        return eventually(lambda: self.server.files.get(request.id))
+
     def program(self, name, text):
         path = self.directory / name
         path.write_text(f"#!/bin/sh\n{text}\n")
@@ -245,7 +252,7 @@ def host():
     made.close()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def node():
     """A running agent that tests share."""
     made = Host()

@@ -62,7 +62,9 @@ class Control:
         return [signal.SIGUSR1]
 
     def tick(self, now: float, usage: Mapping[str, float]) -> list[Action]:
-        actions = [] if self.verdict else self._enforce(now, usage)
+        actions = self._hold_resources(usage)
+        if not self.verdict:
+            actions += self._hold_time(now)
         if now >= self._suspend_at:
             actions += self._suspend()
         if now >= self._terminate_at:
@@ -72,24 +74,29 @@ class Control:
             actions.append(signal.SIGKILL)
         return actions
 
-    def _enforce(self, now: float, usage: Mapping[str, float]) -> list[Action]:
+    def _hold_resources(self, usage: Mapping[str, float]) -> list[Action]:
         actions: list[Action] = []
-        for name, words in exceeded(self._launch.limits, {**usage, "rt": now - self._started_at}).items():
-            if name.startswith("h_"):
-                verdict = Verdict("limit", f"killed: {words}")
-                if name == "h_rt":
-                    return self._end(verdict, now)
-                self.verdict = verdict  # with no grace, in which it would go on taking what others were granted
+        for name, words in exceeded(self._launch.limits, usage).items():
+            if name.startswith("h_"):  # with no grace, in which it would go on taking what others were granted
+                self.verdict = self.verdict or Verdict("limit", f"killed: {words}")
                 return [signal.SIGKILL]
             if name not in self.warnings:
                 self.warnings[name] = words
-                actions.append(signal.SIGUSR1 if name == "s_rt" else signal.SIGXCPU)
-                if name == "s_rt":
-                    self._soft_end_at = now + self._launch.notify_seconds
+                actions = [signal.SIGXCPU]
+        return actions
+
+    def _hold_time(self, now: float) -> list[Action]:
+        passed = exceeded(self._launch.limits, {"rt": now - self._started_at})
+        if "h_rt" in passed:
+            return self._end(Verdict("limit", f"killed: {passed['h_rt']}"), now)
         if now >= self._soft_end_at:
             self.verdict = Verdict("limit", f"killed: {self.warnings['s_rt']}")
-            actions += self._resume() + self._terminate(now)
-        return actions
+            return self._resume() + self._terminate(now)
+        if "s_rt" in passed and "s_rt" not in self.warnings:
+            self.warnings["s_rt"] = passed["s_rt"]
+            self._soft_end_at = now + self._launch.notify_seconds
+            return [signal.SIGUSR1]
+        return []
 
     def _suspend(self) -> list[Action]:
         self._suspend_at = math.inf

@@ -6,6 +6,8 @@ from gridweb_agent.shepherd.messages import Site
 from gridweb_agent.wire import Launch, RunKey
 
 SYSTEM_PATH = "/usr/local/bin:/bin:/usr/bin"
+# Debian's /etc/profile replaces PATH. Bash reads BASH_ENV after it, so the q-commands can be put back.
+BASH_ENV = 'unset BASH_ENV; case :$PATH: in *:"$SGE_BINARY_PATH":*) ;; *) PATH=$PATH:$SGE_BINARY_PATH ;; esac\n'
 # What one job has and the next may lack. Any other variable of ours is always set, and so never inherited.
 OCCASIONAL = "PE", "PE_HOSTFILE"
 OCCASIONAL_PREFIXES = "SGE_HGR_", "SGE_O_", "SGE_STARTER_"

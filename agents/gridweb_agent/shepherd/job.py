@@ -106,6 +106,8 @@ class Job:
         if launch.starter:
             context.env.update(environment.of_starter(launch))
         program = plan.program(launch, env["JOB_SCRIPT"])
+        if program.argv[0] == "-bash":
+            context.env.setdefault("BASH_ENV", self._site.bash_env_path())
         start = Start(time.time(), env["SGE_STDOUT_PATH"], env["SGE_STDERR_PATH"])
         self._pid = self._spawn("shell", program, context)
         self._channel.status.start = start

@@ -34,7 +34,7 @@ def any_measured(limits: Mapping[str, float]) -> bool:
 
 
 def exceeded(limits: Mapping[str, float], usage: Mapping[str, float]) -> dict[str, str]:
-    """For each limit that is passed, words such as "over h_vmem 100M, used 512M". Usage holds "rt" too."""
+    """For each limit that is passed, words such as "over h_vmem 100M, used 512M". Run time is "rt"."""
     return {
         name: overrun(name, limit, usage[name[2:]])
         for name, limit in limits.items()

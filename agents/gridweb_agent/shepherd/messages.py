@@ -24,6 +24,9 @@ class Site(Wire):
     def bin_directory(self) -> str:
         return os.path.join(self.sge_root, "bin", self.arch)
 
+    def bash_env_path(self) -> str:
+        return os.path.join(self.sge_root, "bash_env")
+
     def spool_directory(self, shepherd: str = "") -> str:
         return os.path.join(self.sge_root, "active_jobs", shepherd)
 

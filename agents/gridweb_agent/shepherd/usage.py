@@ -1,6 +1,8 @@
 """What a job has used, under qacct's names."""
 
+import os
 import resource
+from functools import cache
 
 from gridweb_agent.shepherd.tree import Process, read
 
@@ -11,14 +13,21 @@ RUSAGE_NAMES = (
 )
 
 
-def _transferred(pid: int | str) -> int:
+def _transferred(counters: bytes) -> int:
     """The bytes read and written by a process and by the children that it has waited for."""
-    fields = read(f"/proc/{pid}/io").split(maxsplit=4)
+    fields = counters.split(maxsplit=4)
     return int(fields[1]) + int(fields[3]) if fields else 0
 
 
+@cache
+def _own_counters() -> list[int]:
+    """Kept open, since opening them costs a twentieth of a short job. A kernel may be built without them."""
+    return [os.open(path, os.O_RDONLY) for path in ("/proc/self/io", "/proc/thread-self/io") if os.path.exists(path)]
+
+
 def _transferred_by_reaped() -> int:
-    return _transferred("self") - _transferred("thread-self")
+    with_children, alone = [_transferred(os.pread(file, 256, 0)) for file in _own_counters()] or (0, 0)
+    return with_children - alone
 
 
 def proportional_rss(processes: list[Process]) -> int:
@@ -46,10 +55,11 @@ class Meter:
         before = self._live
         vmem = sum(process.vmem for process in processes)
         rss = sum(process.rss for process in processes)
+        transferred = sum(_transferred(read(f"/proc/{process.pid}/io")) for process in processes)
         self._live = {
             "cpu": self._reaped_cpu() + sum(process.cpu for process in processes),
             "mem": before.get("mem", 0),
-            "io": (self._reaped_bytes() + sum(_transferred(process.pid) for process in processes)) / GIB,
+            "io": (self._reaped_bytes() + transferred) / GIB,
             "vmem": vmem,
             "maxvmem": max(vmem, before.get("maxvmem", 0)),
             "rss": rss,
@@ -74,4 +84,4 @@ class Meter:
         return self._reaped.get("ru_utime", 0) + self._reaped.get("ru_stime", 0)
 
     def _reaped_bytes(self) -> int:
-        return _transferred_by_reaped() - self._earlier_bytes
+        return max(0, _transferred_by_reaped() - self._earlier_bytes)
