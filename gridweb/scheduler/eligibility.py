@@ -34,13 +34,18 @@ class Eligibility:
         self.layout = layout = sources.layout
         self.cluster = layout.cluster
         self.everywhere = ~layout.mask()
+        self._all_batch = bool(layout.batch.all())
         self._accesses: dict[Access, int] = {}
         numbers = [self._accesses.setdefault(holder.access, len(self._accesses)) for holder in layout.holders]
         self._access_numbers = np.array(numbers)
         self._private_hosts = {
             place: status.only_user for place, status in enumerate(sources.loads.statuses) if status.only_user
         }
-        self._forced = [each for each in self.cluster.complexes.values() if each.requestable == "FORCED"]
+        self._forced = {
+            name: Rule(self._offering(name), f"it does not ask for {name}, which is forced there")
+            for name, each in self.cluster.complexes.items()
+            if each.requestable == "FORCED" and name != "slots"
+        }
         self.user_rules = lru_cache(CACHED_MASKS)(self._user_rules)
         self.request_rules = lru_cache(CACHED_MASKS)(self._request_rules)
         self.outside = lru_cache(CACHED_MASKS)(self._outside)
@@ -57,9 +62,9 @@ class Eligibility:
         yield from self.user_rules(demand.owner, demand.groups, demand.project)
         for name, value in demand.hard:
             yield from self.request_rules(name, value)
-        for attribute in self._forced:
-            if attribute.name != "slots" and all(name != attribute.name for name, _ in demand.hard):
-                yield Rule(~self._lacking(attribute), f"it does not ask for {attribute.name}, which is forced there")
+        for name, rule in self._forced.items():
+            if name not in dict(demand.hard):
+                yield rule
 
     def pes(self, demand: Demand) -> list[ParallelEnvironment]:
         """Those that the job asks for and may use."""
@@ -83,7 +88,7 @@ class Eligibility:
                 yield Rule(~offering, f'the queue does not offer the parallel environment "{demand.pe}"')
             else:
                 yield Rule(~offering, f'there is no parallel environment "{demand.pe}" that it may use')
-        elif not demand.immediate:
+        elif not demand.immediate and not self._all_batch:
             yield Rule(~self.layout.batch, "the queue takes no batch jobs")
 
     def closed_to(self, admitted: Callable[[Access], bool]) -> Mask:
@@ -111,8 +116,12 @@ class Eligibility:
         chosen = (instance for pattern in patterns for instance in select_instances(self.cluster, pattern))
         return ~self.layout.mask(self.layout.indexes[each.queue, each.host] for each in chosen)
 
-    def _find_lacking(self, attribute: Complex) -> Mask:
-        return ~self.layout.under(self.sources.defined(self.sources.of(attribute)))
+    def _offering(self, name: str) -> Mask:
+        return self.layout.under(self.sources.defined(self.sources.of(self.cluster.complexes[name])))
+
+    def _find_lacking(self, name: str) -> Mask | None:
+        lacking = ~self._offering(name)
+        return lacking if lacking.any() else None
 
     def _request_rules(self, name: str, value: float | str) -> list[Rule]:
         """What is left of consumables, and load that comes and goes, are not rules but needs."""
@@ -120,13 +129,12 @@ class Eligibility:
         if attribute is None:
             return [Rule(self.everywhere, f"it asks for {name}, which is no longer defined that way")]
         role: Literal["any", "master"] = "master" if attribute.consumable == "JOB" else "any"
-        rules = [Rule(self._lacking(attribute), f"it asks for {name}, which is not offered", role)]
-        if value or attribute.relation != "EXCL":
-            for source in self.sources.of(attribute):
-                if source.kind != "c" and not source.volatile:
-                    refusing = refusals(attribute, value, source)
-                    words = partial(self._describe, attribute, value, source)
-                    rules.append(Rule(self.layout.under(refusing), words, role))
+        lacking = self._lacking(name)
+        rules = [] if lacking is None else [Rule(lacking, f"it asks for {name}, which is not offered", role)]
+        for source in self.sources.of(attribute):
+            if source.kind != "c" and not source.volatile and not _all_meet(attribute, value, source):
+                out = self.layout.under(refusals(attribute, value, source))
+                rules.append(Rule(out, partial(self._describe, attribute, value, source), role))
         return rules
 
     def _describe(self, attribute: Complex, value: float | str, source: Source, instances: Mask) -> str:
@@ -144,8 +152,16 @@ class Eligibility:
         return f"{asked}, and the {LEVEL_NAMES[level]} offers {has}"
 
 
+def _all_meet(attribute: Complex, value: float | str, source: Source) -> bool:
+    """Spares a look at every place, which counts when all jobs ask for different amounts."""
+    fails = FAILS[attribute.relation]
+    return is_ordered(attribute) and not isinstance(value, str) and not any(fails(value, end) for end in source.ends)
+
+
 def refusals(attribute: Complex, value: float | str, source: Source) -> Mask:
     """The places whose value, with nothing booked, does not meet a request."""
+    if attribute.relation == "EXCL" and not value:
+        return np.zeros(len(source.base), bool)
     if not isinstance(value, str):
         failing: Mask = FAILS[attribute.relation](value, source.base)
         return failing

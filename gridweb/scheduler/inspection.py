@@ -115,7 +115,7 @@ def _verdicts(state: State, attribute: Complex | None, value: float | str, now: 
     """The places that have a value for a request, and those whose value does not meet it."""
     sources = [each for each in state.sources.of(attribute) if now or not each.volatile] if attribute else []
     refusing = np.zeros(len(state.layout.holders), bool)
-    if attribute and (value or attribute.relation != "EXCL"):
+    if attribute:
         for source in sources:
             live = now and source.kind == "c"
             refusing |= refusals(attribute, value, replace(source, base=source.current) if live else source)

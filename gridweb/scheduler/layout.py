@@ -5,6 +5,7 @@ instance. A column has one value for each place, NaN where there is none; a mask
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from gridweb.scheduler.model import Cluster, Host, QueueInstance
 Column = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Indexes = NDArray[np.intp]
+Cells = Any  # a memoryview of a column, through which single values are read and written much faster
 Places = tuple[int, int, int]  # by level
 
 GLOBAL, HOST, QUEUE = LEVELS = (0, 1, 2)
@@ -59,7 +61,8 @@ class Layout:
 
     def mask(self, indexes: Iterable[int] = ()) -> Mask:
         mask = np.zeros(len(self.instances), bool)
-        mask[list(indexes)] = True
+        if indexes:
+            mask[list(indexes)] = True
         return mask
 
     def locate(self, queue: str, host: str) -> Places:

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from gridweb.scheduler.layout import HOST, Column, Layout, Places
+from gridweb.scheduler.layout import HOST, Cells, Column, Layout, Places
 from gridweb.scheduler.types import Grant, Part, Use
 
 SCALE = 10**6  # use is summed in whole millionths, so that it comes back to exactly zero
@@ -18,7 +18,7 @@ Ids = tuple[tuple[str, tuple[str, ...]], ...]
 
 
 def to_units(amount: float) -> int:
-    return round(min(amount, LARGEST) * SCALE)
+    return round((amount if amount < LARGEST else LARGEST) * SCALE)
 
 
 class Pool:
@@ -30,8 +30,8 @@ class Pool:
         self.capacity = capacity
         self.levels = levels
         self.left = capacity.copy()
-        self.cells = self.left.data  # quicker than the array for one value
-        self.limits: list[float] = (capacity * SCALE).round().tolist()
+        self.cells: Cells = self.left.data
+        self.limits: list[float] = (capacity * SCALE).round().tolist()  # like `used`, in millionths
         self.used = [0] * len(capacity)
 
     def resize(self, place: int, capacity: float) -> None:
@@ -67,9 +67,11 @@ class Ledger:
         self.runs: defaultdict[str, int] = defaultdict(int)  # by owner
         self._charges = lru_cache(maxsize=4096)(self._find_charges)
 
-    def _find_charges(self, uses: tuple[Use, ...]) -> list[tuple[Pool, int, str]]:
+    def _find_charges(self, uses: tuple[Use, ...]) -> list[tuple[Pool, int, int, str]]:
+        """Each pool and level that a run with these uses draws on, with how much and per what."""
         charges: list[tuple[Pool, int, str]] = [(pool, SCALE, "slot") for pool in (self.slots, *self.sharers.values())]
-        return charges + [(self.pools[u.name], to_units(u.amount), u.per) for u in uses if u.name in self.pools]
+        charges += [(self.pools[use.name], to_units(use.amount), use.per) for use in uses if use.name in self.pools]
+        return [(pool, level, units, per) for pool, units, per in charges for level in pool.levels]
 
     def post(self, owner: str, grant: Grant, sign: int) -> None:
         """Book a run (1) or release it (-1)."""
@@ -80,12 +82,12 @@ class Ledger:
         hosts: set[str] = set()
         for part in grant.parts:
             places = self.layout.locate(part.queue, part.host)
-            for pool, units, per in charges:
-                units *= sign * (part.slots if per == "slot" else _times(per, part, hosts))
-                for level in pool.levels:
-                    place = places[level]
-                    used = pool.used[place] = pool.used[place] + units
-                    pool.cells[place] = (pool.limits[place] - used) / SCALE  # type: ignore[call-overload]
+            slots = sign * part.slots
+            for pool, level, units, per in charges:
+                place = places[level]
+                used = pool.used[place] + units * (slots if per == "slot" else sign * _times(per, part, hosts))
+                pool.used[place] = used
+                pool.cells[place] = (pool.limits[place] - used) / SCALE
             for name, ids in part.ids:
                 taken = self.ids[name, self._map_place(name, places)]
                 for each in ids:

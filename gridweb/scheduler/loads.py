@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridweb.scheduler.layout import FIRST_HOST, NOWHERE, Column, Layout
+from gridweb.scheduler.layout import FIRST_HOST, NOWHERE, Cells, Column, Layout
 from gridweb.scheduler.model import Host
 from gridweb.scheduler.types import Grant, HostStatus
 
@@ -91,7 +91,10 @@ class Adjustments:
         self._starts: dict[int, defaultdict[int, int]] = {}  # by second, then by host: slots
         self._slots = np.zeros(len(layout.holders))  # the sum of those
         self._seconds = np.zeros(len(layout.holders))  # and of slots x second
-        self._slot_cells, self._second_cells = self._slots.data, self._seconds.data
+        self._slot_cells: Cells = self._slots.data
+        self._second_cells: Cells = self._seconds.data
+        self._weight_cells: Cells = self.weights.data
+        self._value_cells: list[list[Cells]] = [[column.data for column in value] for value in self.values.values()]
         self._horizon = -math.inf  # runs started at or before it weigh nothing
         self.find_steps()
 
@@ -136,8 +139,9 @@ class Adjustments:
 
     def raise_load(self, host: int, slots: int) -> None:
         """Count a start within a pass, without going over all hosts."""
-        weights = self.weights
-        for place in (0, host):
-            weight = weights[place] = weights.item(place) + slots
-            for reported, step, current in self.values.values():
-                current[place] = reported.item(place) + step.item(place) * weight
+        weights = self._weight_cells
+        weights[0] += slots
+        weights[host] += slots
+        for reported, step, current in self._value_cells:
+            current[0] = reported[0] + step[0] * weights[0]
+            current[host] = reported[host] + step[host] * weights[host]

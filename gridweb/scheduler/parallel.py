@@ -23,6 +23,7 @@ Shares = dict[int, int]  # slots by instance, the master first
 Ranges = Sequence[tuple[int, int]]
 
 UNLIMITED = 2**31
+SPREADING = ("$fill_up", "$round_robin")  # the rules that take any number of slots from a host
 ROUNDING = 1 + 1e-14  # so that 0.3 holds three times 0.1
 
 
@@ -39,6 +40,19 @@ class Candidate(NamedTuple):
     room: int  # for slaves; 0 if it may only be the master
     host_room: int
     master: bool
+
+
+class Candidates:
+    """In order. A job seldom reads far into them, so they leave the table a few at a time."""
+
+    CHUNK = 32
+
+    def __init__(self, table: Indexes) -> None:
+        self.table = table
+
+    def __iter__(self) -> Iterator[Candidate]:
+        for start in range(0, len(self.table), self.CHUNK):
+            yield from map(Candidate._make, self.table[start : start + self.CHUNK].tolist())
 
 
 def largest(ranges: Ranges, bound: int, step: int = 1) -> int:
@@ -92,6 +106,8 @@ class Room:
         candidates = self._candidates(indexes)
         while count:
             shares = self._spread(candidates, rule, count)
+            if sum(shares.values()) < count and rule in SPREADING and self.max_hosts < np.count_nonzero(on_host):
+                shares = self._spread(self._on_roomiest(candidates, on_host), rule, count)
             given = sum(shares.values())
             if given == count:
                 return Allocation(pe, shares, int(self.misses[list(shares)].max()))
@@ -102,7 +118,7 @@ class Room:
         room: Indexes = self.room[self.layout.places_at[QUEUE][indexes]] * self.slaves[indexes]
         return room
 
-    def _candidates(self, indexes: Indexes) -> "Candidates":
+    def _candidates(self, indexes: Indexes) -> Candidates:
         layout = self.layout
         hosts, tiers, queues = layout.places_at[HOST][indexes], layout.tiers[indexes], layout.queue_numbers[indexes]
         _, firsts, queue_of = np.unique(queues, return_index=True, return_inverse=True)  # indexes rise with seq_no
@@ -116,30 +132,24 @@ class Room:
         columns = indexes, hosts, groups[order], self._slave_room(indexes), self.room[hosts], self.masters[indexes]
         return Candidates(np.stack(columns, axis=1))
 
-    def _spread(self, candidates: "Candidates", rule: int | str, count: int) -> Shares:
+    def _on_roomiest(self, candidates: Candidates, on_host: Indexes) -> Candidates:
+        """Where a global per-host consumable allows only so many hosts, the first in order may be too small."""
+        by_room = sorted(candidates, key=lambda each: -on_host[each.host])
+        master = next(each for each in by_room if each.master)
+        hosts = set(islice(dict.fromkeys(each.host for each in (master, *by_room)), self.max_hosts))
+        return Candidates(np.array([each for each in candidates if each.host in hosts]))
+
+    def _spread(self, candidates: Candidates, rule: int | str, count: int) -> Shares:
         if rule == "$pe_slots":
             return _whole_hosts(candidates, count, 1)
         if isinstance(rule, int):
             return _whole_hosts(candidates, rule, min(count // rule, self.max_hosts))
         tally = Tally(next(each for each in candidates if each.master), count, self.max_hosts)
         for _, group in groupby(candidates, attrgetter("group")):
+            (_fill_up if rule == "$fill_up" else _round_robin)(tally, group)
             if not tally.wanted:
                 break
-            (_fill_up if rule == "$fill_up" else _round_robin)(tally, group)
         return tally.shares
-
-
-class Candidates:
-    """In order. A job seldom reads far into them, so they leave the table a few at a time."""
-
-    CHUNK = 32
-
-    def __init__(self, table: Indexes) -> None:
-        self.table = table
-
-    def __iter__(self) -> Iterator[Candidate]:
-        for start in range(0, len(self.table), self.CHUNK):
-            yield from map(Candidate._make, self.table[start : start + self.CHUNK].tolist())
 
 
 class Tally:

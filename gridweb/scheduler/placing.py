@@ -3,21 +3,21 @@
 import heapq
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import lru_cache
+
+import msgspec
 
 from gridweb.scheduler.layout import HOST
 from gridweb.scheduler.parallel import Allocation, Room, best_allocation
 from gridweb.scheduler.priority import Scale
-from gridweb.scheduler.ranking import Ranking
+from gridweb.scheduler.ranking import Ranking, Search
 from gridweb.scheduler.shapes import Shape
 from gridweb.scheduler.state import State
 from gridweb.scheduler.types import Demand, Grant, Line, Part, Placement, Plan, WaitingJob
 from gridweb.scheduler.wording import counted
 
 
-@dataclass(slots=True)
-class Head:
+class Head(msgspec.Struct, gc=False):
     """The front of a line."""
 
     line: Line
@@ -45,8 +45,9 @@ class Pass:
         derived = state.derived
         self.shapes = derived.shapes
         self.ranking = Ranking(state.sources, derived.formula, derived.alarms, state.available(now))
+        self._sort_method = state.cluster.policy.queue_sort_method
+        self._ages = bool(state.cluster.policy.weight_waiting_time)  # then a line's priority depends on its head
         self._demands: dict[int, Demand] = {}  # of the categories that were given something
-        self._unplaceable: set[Shape] = set()
 
     def run(self, lines: Iterable[Line]) -> Plan:
         try:
@@ -59,7 +60,6 @@ class Pass:
 
     def _serve(self, lines: Iterable[Line]) -> bool:
         turns, scale = self._line_up(lines)
-        ages = bool(self.state.cluster.policy.weight_waiting_time)
         while turns and self.ranking.keys:
             if len(self.placements) >= self.limit:
                 return False
@@ -69,7 +69,7 @@ class Pass:
             if fits and len(self.placements) >= self.limit:
                 return False
             if fits and (job := head.advance()):
-                if ages:
+                if self._ages:
                     rank = -scale.priority(head.line.demand.priority, head.rrcontr, job.submitted).value
                 heapq.heapreplace(turns, (rank, job.submitted, job.id, number, head))
             else:
@@ -78,7 +78,6 @@ class Pass:
 
     def _line_up(self, lines: Iterable[Line]) -> tuple[list[Turn], Scale]:
         urgencies = self.state.urgencies
-        ages = bool(self.state.cluster.policy.weight_waiting_time)
         heads: list[tuple[Head, float]] = []
         for line in lines:
             head = Head(line)
@@ -87,7 +86,7 @@ class Pass:
             except Exception as error:
                 self._break(head, error)
                 continue
-            if not ages:
+            if not self._ages:
                 heads.append((head, -math.inf if line.oldest is None else line.oldest))
             elif job := head.advance():
                 heads.append((head, job.submitted))
@@ -95,7 +94,7 @@ class Pass:
         ranks: dict[tuple[int, float, float], float] = {}
         turns: list[Turn] = []
         for number, (head, since) in enumerate(heads):
-            standing = head.line.demand.priority, head.rrcontr, since if ages else self.now
+            standing = head.line.demand.priority, head.rrcontr, since if self._ages else self.now
             if standing not in ranks:
                 ranks[standing] = -scale.priority(*standing).value
             turns.append((ranks[standing], since, head.job.id if head.job else -1, number, head))
@@ -127,12 +126,7 @@ class Pass:
                 grant = state.ledger.with_ids(grant)
             state.post(demand, grant, self.now, 1)
             self.ranking.placed(hosts)
-            why = _why(
-                state.cluster.policy.queue_sort_method,
-                pe and pe.allocation_rule,
-                misses,
-                bool(demand.soft or demand.soft_queues),
-            )
+            why = _why(self._sort_method, pe and pe.allocation_rule, misses, bool(demand.soft or demand.soft_queues))
             self.placements.append(Placement(job.id, category, grant, why))
         return True
 
@@ -142,38 +136,35 @@ class Pass:
             return None
         try:
             shape = self.shapes.of(demand)
-            if shape in self._unplaceable:
-                return None
-            allocation = allocate(self.state, self.ranking, shape)
+            search = self.ranking.search_for(shape)
+            allocation = None if search.exhausted else self._allocate(shape, search)
         except Exception as error:
             self._break(head, error)
             return None
         if allocation is None:
-            self._unplaceable.add(shape)
+            search.exhausted = True
             return None
         return shape, allocation
 
-
-def allocate(state: State, ranking: Ranking, shape: Shape) -> Allocation | None:
-    """Where one task of this shape would go now."""
-    used = state.ledger.pe_slots
-    if not shape.slots:
-        return best_allocation(Room(state.layout, shape, ranking.usable, ranking.loads), shape, used)
-    pe = shape.pes[0] if shape.pes else None
-    if pe and used.get(pe.name, 0) + shape.slots > pe.slots:
-        return None
-    choice = ranking.first_fit(shape)
-    return choice and Allocation(pe, {choice[0]: shape.slots}, choice[1])
+    def _allocate(self, shape: Shape, search: Search) -> Allocation | None:
+        ranking, used = self.ranking, self.state.ledger.pe_slots
+        if not shape.slots:
+            return best_allocation(Room(ranking.layout, shape, ranking.usable, ranking.loads), shape, used)
+        pe = shape.pes[0] if shape.pes else None
+        if pe and used.get(pe.name, 0) + shape.slots > pe.slots:
+            return None
+        choice = ranking.first_fit(shape, search)
+        return choice and Allocation(pe, {choice[0]: shape.slots}, choice[1])
 
 
 @lru_cache(maxsize=256)
 def _why(sort_method: str, rule: int | str | None, misses: int, has_soft_requests: bool) -> str:
     first = "the lowest seq_no" if sort_method == "seqno" else "the lowest load"
     among = "had room for it"
-    if has_soft_requests:
-        among += (
-            f" and missed no more than {counted(misses, 'soft request')}" if misses else " and met its soft requests"
-        )
+    if misses:
+        among += f" and missed no more than {counted(misses, 'soft request')}"
+    elif has_soft_requests:
+        among += " and met its soft requests"
     if rule is None:
         return f"Of the queue instances that {among}, this one had {first}."
     return f"Allocation rule {rule} took the queue instances that {among}, starting from {first}."

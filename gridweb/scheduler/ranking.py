@@ -5,12 +5,11 @@ from bisect import bisect_left, insort
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
 from gridweb.scheduler.alarms import Alarms
-from gridweb.scheduler.layout import GLOBAL, HOST, QUEUE, Column, Indexes, Layout, Mask
+from gridweb.scheduler.layout import GLOBAL, HOST, QUEUE, Cells, Column, Indexes, Layout, Mask
 from gridweb.scheduler.shapes import OUT, Shape, as_array
 from gridweb.scheduler.sources import Comparison, Sources
 
@@ -19,6 +18,7 @@ Choice = tuple[int, int]  # an instance, and how many soft requests it misses
 
 START: Key = (-math.inf, 0, 0)
 WALK = 24  # how many instances are tried one by one before all are searched at once
+MAX_SEARCHES = 1024  # each keeps its shape in memory
 DIGITS = 1e9  # loads that agree this far are equal, however their sums were rounded
 
 
@@ -73,10 +73,11 @@ def fitting(layout: Layout, shape: Shape, usable: Mask) -> Mask:
 class Search:
     """How far a shape has come. Room only shrinks during a pass, so nothing before this will fit it again."""
 
-    checks: list[tuple[Any, int, Comparison, float]]  # its needs on hosts and instances: values, level, test, amount
-    global_checks: list[tuple[Any, Comparison, float]]
+    checks: list[tuple[Cells, int, Comparison, float]]  # its needs on hosts and instances: values, level, test, amount
+    global_checks: list[tuple[Cells, Comparison, float]]
     misses: int = 0
     start: Key = START
+    exhausted: bool = False
 
 
 class Ranking:
@@ -98,9 +99,11 @@ class Ranking:
         self.keys: list[Key] = list(zip(tiers[order].tolist(), loads[order].tolist(), ordered, strict=True))
         self._key_of = dict(zip(ordered, self.keys, strict=True))
 
-    def first_fit(self, shape: Shape) -> Choice | None:
+    def search_for(self, shape: Shape) -> Search:
+        return self._searches.get(shape) or self._begin(shape)
+
+    def first_fit(self, shape: Shape, search: Search) -> Choice | None:
         """The first instance with room for all of the shape, among those that miss the fewest soft requests."""
-        search = self._searches.get(shape) or self._begin(shape)
         for cells, fails, amount in search.global_checks:
             if fails(amount, cells[0]):
                 return None
@@ -121,6 +124,8 @@ class Ranking:
         return self._search_all(shape, search)
 
     def _begin(self, shape: Shape) -> Search:
+        if len(self._searches) >= MAX_SEARCHES:
+            self._searches.clear()
         search = self._searches[shape] = Search([], [])
         for need in shape.needs:
             cells, amount = need.source.current.data, need.total(shape.slots)

@@ -1,7 +1,6 @@
 """Why a job waits. The verdict comes from the search that places jobs, tried on better and better clusters."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -33,22 +32,23 @@ class Inquiry:
         everywhere = ~self.layout.mask()
         self._blame_rules()
         self._blame_needs(self.empty_shape, empty=True)
-        if not self._fits(self.empty_shape, everywhere, {}):
+        used = self.state.ledger.pe_slots
+        fits_now = self._fits(self.shape, self.available, used)
+        if not fits_now and not self._fits(self.empty_shape, everywhere, {}):
             self._blame_allocation(self.empty_shape, everywhere, {}, "even an empty cluster gives")
             return self._verdict("never", "It can never run", self._decisive(0, last=True), [])
         first = len(self.causes)
         self._blame_states()
         candidates = self.layout.names(self.remaining)
-        if not self._fits(self.empty_shape, self.available, {}):
+        if not fits_now and not self._fits(self.empty_shape, self.available, {}):
             text = self._decisive(first)
             return self._verdict("unavailable", "It needs queues that take no jobs now", text, candidates)
         first = len(self.causes)
         self._blame_needs(self.shape, empty=False)
-        if limit := next(self._limits(), None):
+        if limit := next(self._limits(fits_now), None):
             self.causes.append(Cause(limit, []))
             return self._verdict("limited", "It is held back by a limit", limit, candidates)
-        used = self.state.ledger.pe_slots
-        if self._fits(self.shape, self.available, used):
+        if fits_now:
             return Explanation("runnable", "It can start now.", self.causes, candidates)
         self._blame_allocation(self.shape, self.available, used, "the cluster now gives")
         return self._verdict("busy", "It waits for room", self._decisive(first), candidates)
@@ -142,12 +142,12 @@ class Inquiry:
             return f"{needs}, and other jobs have booked all but {has} of the host's memory"
         return f"{needs}, the {place} has {'at most ' if nearest > 0 and level != GLOBAL else ''}{has} free ({source})"
 
-    def _limits(self) -> Iterator[str]:
+    def _limits(self, fits_now: bool) -> Iterator[str]:
         owner, ledger = self.demand.owner, self.state.ledger
         if self.state.at_job_limit(owner):
             maxujobs = self.state.cluster.policy.maxujobs
             yield f"{owner} runs {counted(ledger.runs[owner], 'job')}, and maxujobs is {maxujobs}"
-        if self.shape.pes and not self._fits(self.empty_shape, self.available, ledger.pe_slots):
+        if self.shape.pes and not fits_now and not self._fits(self.empty_shape, self.available, ledger.pe_slots):
             pe = max(self.shape.pes, key=lambda pe: ledger.pe_slots.get(pe.name, 0))
             used = f"{ledger.pe_slots[pe.name]} of the {counted(pe.slots, 'slot')}"
             yield f'it needs {self._slots_wanted()}, and {used} of the parallel environment "{pe.name}" are in use'
@@ -160,7 +160,7 @@ class Inquiry:
         """Where instances with room remain, say why they do not add up."""
         if not shape.pes or not self.remaining.any():
             return
-        room = self._room(replace(shape, slots=0), usable)
+        room = self._room(shape, usable)
         for pe in shape.pes:
             most = room.allocate(pe, [(1, UNLIMITED)], UNLIMITED)
             given = sum(most.shares.values()) if most else 0

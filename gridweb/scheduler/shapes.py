@@ -4,12 +4,14 @@ Besides the instances that the rules leave it, a shape has *needs*: conditions o
 and end. Serial and parallel placement, and the reasons for waiting, all read these and nothing else.
 """
 
+import dataclasses
 import math
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
+import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gridweb.language.values import TEXT_TYPES, Complex, parse_value
@@ -29,7 +31,8 @@ PER: dict[str, Literal["slot", "job", "host"]] = {"YES": "slot", "JOB": "job", "
 EXCEEDS = FAILS["<="]
 
 
-class Need(NamedTuple):
+# These hold no cycles. With many categories, the garbage collector would spend longer on them than matching takes.
+class Need(msgspec.Struct, frozen=True, gc=False):
     attribute: Complex
     source: Source
     amount: float
@@ -37,7 +40,7 @@ class Need(NamedTuple):
     fails: Comparison = EXCEEDS
 
     def total(self, slots: int) -> float:
-        return to_units(self.amount) * slots / SCALE if self.per == "slot" else self.amount
+        return to_units(self.amount) * (slots if self.per == "slot" else 1) / SCALE if self.per else self.amount
 
     def refusing(self, slots: int = 1) -> Mask:
         """The places that cannot meet it."""
@@ -45,22 +48,23 @@ class Need(NamedTuple):
         return mask
 
 
-@dataclass(slots=True, eq=False)
-class Shape:
+class Shape(msgspec.Struct, eq=False, gc=False):
     misses: bytes  # for each instance, how many soft requests it does not meet, or OUT
     master_misses: bytes  # the same for the master of a parallel job
-    needs: list[Need]
-    wishes: list[tuple[Need, Mask]]  # soft requests on load, with the instances that already count as missing them
+    needs: tuple[Need, ...]  # slots first
+    wishes: tuple[
+        tuple[Need, Mask], ...
+    ]  # soft requests on load, with the instances that already count as missing them
     uses: tuple[Use, ...]
-    pes: list[ParallelEnvironment]
+    pes: tuple[ParallelEnvironment, ...]
     ranges: tuple[tuple[int, int], ...]
     slots: int  # how many it takes from one instance, or 0 if an allocation rule has a choice to make
 
     def on_empty_cluster(self) -> "Shape":
         """With nothing booked, and any load that a report could bring."""
         kept = (need for need in self.needs if not need.source.volatile)
-        needs = [need._replace(source=replace(need.source, current=need.source.base)) for need in kept]
-        return replace(self, needs=needs, wishes=[])
+        needs = (replace(need, source=dataclasses.replace(need.source, current=need.source.base)) for need in kept)
+        return replace(self, needs=tuple(needs), wishes=())
 
 
 def as_array(misses: bytes) -> NDArray[np.uint8]:
@@ -81,6 +85,7 @@ class Shapes:
             if isinstance(amount := parse_value(each, each.default), float) and amount
         }
         self._pools = {name: Source.of_pool(pool) for name, pool in self.ledger.pools.items()}
+        self._anywhere = bytes(len(self.layout.places))
         self._by_demand: dict[Demand, Shape] = {}
         self._by_content: dict[Hashable, Shape] = {}
         self._masks: dict[bytes, bytes] = {}
@@ -95,50 +100,60 @@ class Shapes:
 
     def _work_out(self, demand: Demand) -> Shape:
         pes = self.eligibility.pes(demand)
-        slave_out, master_out = self.layout.mask(), self.layout.mask()
-        for out, _, role in self.eligibility.rules(demand):
-            if role != "master":
-                slave_out |= out
-            if role != "slave":
-                master_out |= out
-        slots = self._slots_on_one_instance(demand, pes, slave_out)
-        soft, wishes = self._soft(demand)
-        misses = self._share(soft, slave_out | master_out if slots else slave_out)
-        master_misses = misses if slots else self._share(soft, master_out)
+        rules = list(self.eligibility.rules(demand))
+        for_slaves = [rule.out for rule in rules if rule.role != "master"]
+        slots = self._slots_on_one_instance(demand, pes, for_slaves)
+        missed, wishes = self._soft(demand)
+        if slots:
+            misses = master_misses = self._misses(missed, [rule.out for rule in rules])
+        else:
+            misses = self._misses(missed, for_slaves)
+            master_misses = self._misses(missed, [rule.out for rule in rules if rule.role != "slave"])
         key = misses, master_misses, demand.hard, demand.soft, demand.pe_slots, slots, *(pe.name for pe in pes)
         if key not in self._by_content:
             needs, uses = self._needs(demand)
-            self._by_content[key] = Shape(misses, master_misses, needs, wishes, uses, pes, demand.pe_slots, slots)
+            shape = Shape(misses, master_misses, needs, tuple(wishes), uses, tuple(pes), demand.pe_slots, slots)
+            self._by_content[key] = shape
         return self._by_content[key]
 
-    def _share(self, soft: NDArray[np.uint8], out: Mask) -> bytes:
-        misses = (soft | out.view(np.uint8) * np.uint8(OUT)).tobytes()
+    def _misses(self, missed: list[Mask], outs: list[Mask]) -> bytes:
+        if not missed and not outs:
+            return self._anywhere
+        counts = self._union(outs).view(np.uint8) * np.uint8(OUT)
+        for mask in missed:
+            counts += mask & (counts < OUT - 1)
+        misses = counts.tobytes()
         return self._masks.setdefault(misses, misses)
 
-    def _slots_on_one_instance(self, demand: Demand, pes: list[ParallelEnvironment], out: Mask) -> int:
+    def _union(self, masks: list[Mask]) -> Mask:
+        union = self.layout.mask()
+        for mask in masks:
+            union |= mask
+        return union
+
+    def _slots_on_one_instance(self, demand: Demand, pes: list[ParallelEnvironment], outs: list[Mask]) -> int:
         if not demand.pe:
             return max(math.ceil(float(dict(demand.hard).get("slots", 1))), 1)
         # A fixed number of slots on one host, where no host has two queues to share them, is a serial job's search.
         slots = demand.pe_slots[0][0]
         if len(pes) != 1 or demand.master_queues or demand.pe_slots != ((slots, slots),):
             return 0
-        one_queue_each = np.bincount(self.layout.places_at[HOST][~out], minlength=1).max() <= 1
-        same_order = not self.layout.tiers.any() or len(np.unique(self.layout.queue_numbers[~out])) <= 1
+        eligible = ~self._union(outs)
+        one_queue_each = np.bincount(self.layout.places_at[HOST][eligible], minlength=1).max() <= 1
+        same_order = not self.layout.tiers.any() or len(np.unique(self.layout.queue_numbers[eligible])) <= 1
         return slots if pes[0].allocation_rule in ("$pe_slots", slots) and one_queue_each and same_order else 0
 
-    def _soft(self, demand: Demand) -> tuple[NDArray[np.uint8], list[tuple[Need, Mask]]]:
+    def _soft(self, demand: Demand) -> tuple[list[Mask], list[tuple[Need, Mask]]]:
+        """For each soft request the instances that miss it for good, and the wishes."""
         missed = [self.eligibility.outside(demand.soft_queues)] if demand.soft_queues else []
         wishes: list[tuple[Need, Mask]] = []
         for name, value in demand.soft:
-            missed.append(np.logical_or.reduce([rule.out for rule in self.eligibility.request_rules(name, value)]))
+            missed.append(self._union([rule.out for rule in self.eligibility.request_rules(name, value)]))
             if (attribute := self.eligibility.attribute(name, value)) and not isinstance(value, str):
                 wishes += [(need, missed[-1]) for need in self._changing(attribute, value)]
-        counts = np.zeros(len(self.layout.places), np.uint8)
-        for mask in missed[: OUT - 1]:
-            counts += mask
-        return counts, wishes
+        return missed, wishes
 
-    def _needs(self, demand: Demand) -> tuple[list[Need], tuple[Use, ...]]:
+    def _needs(self, demand: Demand) -> tuple[tuple[Need, ...], tuple[Use, ...]]:
         asked = {name: v for name, v in demand.hard if not isinstance(v, str) and self.eligibility.attribute(name, v)}
         amounts = self._defaults | asked
         amounts.pop("slots", None)
@@ -149,18 +164,18 @@ class Shapes:
             needs.append(Need(self.complexes[name], source, 0, None))
         if memory := [(v, name) for name, v in amounts.items() if name in MEMORY_REQUESTS and name not in self._pools]:
             amount, name = max(memory)
-            if amount:
+            if amount > 0:
                 needs.append(Need(self.complexes[name], self._pools[REAL_MEMORY], amount, "slot"))
                 uses.append(Use(REAL_MEMORY, amount, "slot"))
         for name, amount in amounts.items():
             attribute = self.complexes[name]
             if attribute.type == "RSMAP":
                 amount = float(math.ceil(amount))
-            if attribute.consumable == "NO" or amount:
+            if attribute.consumable == "NO" or amount > 0:
                 needs += self._changing(attribute, amount)
-            if attribute.consumable != "NO" and amount:
+            if attribute.consumable != "NO" and amount > 0:
                 uses.append(Use(name, amount, "slot" if attribute.relation == "EXCL" else PER[attribute.consumable]))
-        return needs, tuple(uses)
+        return tuple(needs), tuple(uses)
 
     def _changing(self, attribute: Complex, amount: float) -> Iterator[Need]:
         per = PER.get(attribute.consumable)

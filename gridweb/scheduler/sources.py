@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -62,7 +63,7 @@ def fold(attribute: Complex, text: str) -> str:
     return text.lower() if attribute.type == "CSTRING" else text
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     kind: Literal["f", "l", "c"]  # fixed, load or consumable
     levels: tuple[int, ...]  # where it has values
@@ -74,6 +75,11 @@ class Source:
     @classmethod
     def of_pool(cls, pool: Pool) -> "Source":
         return cls("c", pool.levels, pool.left, pool.capacity)
+
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        """The least and the greatest value of a source that is not volatile."""
+        return float(np.nanmin(self.base)), float(np.nanmax(self.base))
 
     @property
     def moves(self) -> bool:

@@ -72,7 +72,7 @@ class Grant(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc
 
     @property
     def slots(self) -> int:
-        return sum(part.slots for part in self.parts)
+        return self.parts[0].slots if len(self.parts) == 1 else sum(part.slots for part in self.parts)
 
 
 class Placement(NamedTuple):
