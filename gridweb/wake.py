@@ -1,7 +1,8 @@
 """Says "look again". A wake-up carries no state, so losing one costs time and nothing else."""
 
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Collection
 from functools import partial
 
 from django.db import transaction
@@ -15,6 +16,8 @@ Listener = Callable[[], object]
 
 _lock = threading.Lock()
 _listeners: dict[str, set[Listener]] = {}
+_recent: deque[frozenset[str]] = deque(maxlen=256)
+_count = 0
 
 
 def host(name: str) -> str:
@@ -42,7 +45,10 @@ def unlisten(topic: str, listener: Listener) -> None:
 
 
 def now(*topics: str) -> None:
+    global _count
     with _lock:
+        _count += 1
+        _recent.appendleft(frozenset(topics))
         listeners = {listener for topic in topics for listener in _listeners.get(topic, ())}
     for listener in listeners:
         listener()
@@ -50,3 +56,14 @@ def now(*topics: str) -> None:
 
 def on_commit(*topics: str) -> None:
     transaction.on_commit(partial(now, *topics))
+
+
+def mark() -> int:
+    """Taken before a look, this lets `missed` tell whether anything happened between the look and listening."""
+    return _count
+
+
+def missed(since: int, topics: Collection[str]) -> bool:
+    with _lock:
+        count = _count - since
+        return count > len(_recent) or not all(_recent[index].isdisjoint(topics) for index in range(count))

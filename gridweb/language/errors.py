@@ -1,5 +1,7 @@
 """Why a request was refused. Every door shows these to the caller; any other exception is our own fault."""
 
+from typing import Self
+
 
 class Refusal(Exception):
     code = "refused"
@@ -8,6 +10,11 @@ class Refusal(Exception):
         super().__init__(message)
         self.message = message
         self.field = field
+
+    def in_item(self, index: int) -> Self:
+        """Name the item of a list that was refused."""
+        self.field = f"[{index}].{self.field}" if self.field else f"[{index}]"
+        return self
 
 
 class Invalid(Refusal):

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+Time = Annotated[float, Meta(ge=0, le=2**37)]
 Verify = Literal["none", "warn", "error", "poke", "verify"]  # -w n, w, e, p, v
 
 
@@ -49,15 +50,15 @@ class JobSpec(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_f
     max_running: Annotated[int, Meta(ge=0, le=2**31 - 1, description="`-tc`; 0 is no limit.")] = 0
     hold: Annotated[bool, Meta(description="`-h`")] = False
     after: Annotated[list[str | int], Meta(description="`-hold_jid`: ids, or names or patterns of one's jobs.")] = []
-    after_success: Annotated[list[str | int], Meta(description="`-hold_jid_ok`: run only if these succeed.")] = []
-    after_failure: Annotated[list[str | int], Meta(description="`-hold_jid_fail`: run only if these fail.")] = []
+    after_success: Annotated[list[int], Meta(description="`-hold_jid_ok`: run only if these succeed.")] = []
+    after_failure: Annotated[list[int], Meta(description="`-hold_jid_fail`: run only if these fail.")] = []
     after_tasks: Annotated[list[str | int], Meta(description="`-hold_jid_ad`: wait task by task.")] = []
-    start_after: Annotated[float | None, Meta(description="`-a`, in seconds since 1970.")] = None
+    start_after: Annotated[Time | None, Meta(description="`-a`, in seconds since 1970.")] = None
     immediate: Annotated[bool, Meta(description="`-now`: start at once or not at all.")] = False
     rerun: Annotated[bool | None, Meta(description="`-r`; by default the queue decides.")] = None
     notify: Annotated[bool, Meta(description="`-notify`: warn by signal before a stop or a kill.")] = False
 
-    mail_when: Annotated[str, Meta(pattern="^[abes]*$", description="`-m`: any of a, b, e and s.")] = ""
+    mail_when: Annotated[str, Meta(pattern=r"^[abes]{0,4}$", description="`-m`: any of a, b, e and s.")] = ""
     mail_to: Annotated[list[str], Meta(description="`-M`")] = []
     context: Annotated[dict[str, str], Meta(description="`-ac`")] = {}
     verify: Annotated[Verify, Meta(description="`-w`; `error` refuses a job that could never run.")] = "none"

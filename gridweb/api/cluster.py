@@ -1,0 +1,105 @@
+"""The cluster's present state, and its accounting."""
+
+from typing import Annotated
+
+import msgspec
+from django.http import HttpResponse
+from django.urls import path
+from msgspec import Meta
+from rest_framework.request import Request
+
+from gridweb.api.base import Endpoint, Page, body, page, query, reply
+from gridweb.api.schema import documented
+from gridweb.dispatch.monitor import CycleRecord
+from gridweb.services import accounting, agents, queues, scheduling
+from gridweb.services.accounting import Dimension, RecordFilter, RecordInfo, Total
+from gridweb.services.jobs import Id, PageSize
+
+
+class QueueChange(msgspec.Struct, forbid_unknown_fields=True):
+    action: queues.QueueAction
+    queues: Annotated[list[str], Meta(min_length=1, description="Patterns such as `all.q`, `*@node1`, `*@@rack1`.")]
+    reason: str = ""
+
+
+class QueuesChanged(msgspec.Struct):
+    changed: list[str]
+    unchanged: list[str]
+
+
+class RecordQuery(RecordFilter):
+    cursor: Id = 0
+    limit: PageSize = 1000
+
+
+class TotalQuery(RecordFilter):
+    by: list[Dimension] = []
+
+
+class Queues(Endpoint):
+    @documented("list_queue_instances", list[queues.QueueInfo])
+    def get(self, request: Request) -> HttpResponse:
+        """Each queue instance, with its used slots and its state."""
+        return reply(queues.queue_instances())
+
+
+class QueueActions(Endpoint):
+    @documented("act_on_queues", QueuesChanged, QueueChange)
+    def post(self, request: Request) -> HttpResponse:
+        """Disable, enable, suspend or resume queue instances, or clear their error state."""
+        wanted = body(request, QueueChange)
+        changes = queues.change_state(self.caller, wanted.queues, wanted.action, wanted.reason)
+        return reply(
+            QueuesChanged(*([name for name, changed in changes if changed is which] for which in (True, False)))
+        )
+
+
+class Hosts(Endpoint):
+    @documented("list_hosts", list[queues.HostInfo])
+    def get(self, request: Request) -> HttpResponse:
+        """Each execution host, with its last load report."""
+        return reply(queues.execution_hosts())
+
+
+class JoinTokens(Endpoint):
+    @documented("create_join_token", agents.JoinOffer, status=201)
+    def post(self, request: Request) -> HttpResponse:
+        """Managers only: a token with which any number of hosts can join for a day."""
+        return reply(agents.create_join_token(self.caller), 201)
+
+
+class Cycles(Endpoint):
+    @documented("list_cycles", list[CycleRecord])
+    def get(self, request: Request) -> HttpResponse:
+        """Operators only: the latest scheduling cycles, with their decisions and the time of each phase."""
+        return reply(scheduling.recent_cycles(self.caller))
+
+
+class Records(Endpoint):
+    @documented("list_accounting_records", Page[RecordInfo], query=RecordQuery)
+    def get(self, request: Request) -> HttpResponse:
+        """One record for each finished run."""
+        wanted = query(request, RecordQuery)
+        found = accounting.records(wanted, wanted.cursor, wanted.limit)
+        return page(
+            [accounting.describe_record(record) for record in found], found[-1].run.id if found else None, wanted.limit
+        )
+
+
+class Totals(Endpoint):
+    @documented("sum_usage", list[Total], query=TotalQuery)
+    def get(self, request: Request) -> HttpResponse:
+        """Usage summed over finished runs."""
+        wanted = query(request, TotalQuery)
+        return reply(accounting.totals(wanted, list(dict.fromkeys(wanted.by))))
+
+
+urlpatterns = [
+    path("queues", Queues.as_view()),
+    path("queues/actions", QueueActions.as_view()),
+    path("hosts", Hosts.as_view()),
+    path("hosts/join-tokens", JoinTokens.as_view()),
+    path("scheduler/cycles", Cycles.as_view()),
+    path("accounting", Records.as_view()),
+    path("accounting/totals", Totals.as_view()),
+]

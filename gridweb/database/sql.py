@@ -1,0 +1,77 @@
+"""Plain SQL for the hot paths, where the ORM would cost ten times the statement itself."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import connection
+
+Parameters = Sequence[Any]
+MAX_VALUES = 5000  # in one IN list
+
+
+class StaleWrite(Exception):
+    """A conditional update found a row in another state than was read. The transaction is rolled back."""
+
+
+def select(statement: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        return list(cursor.execute(statement, parameters).fetchall())
+
+
+def select_among(statement: str, values: Collection[Any], parameters: Parameters = ()) -> list[tuple[Any, ...]]:
+    """Run a statement whose `{}` stands for a list of values, which come before its other parameters."""
+    listed = list(values)
+    rows = []
+    for start in range(0, len(listed), MAX_VALUES):
+        some = listed[start : start + MAX_VALUES]
+        rows += select(statement.format(",".join(["%s"] * len(some))), [*some, *parameters])
+    return rows
+
+
+def insert(table: str, columns: Sequence[str], rows: Sequence[Parameters], conflict: str = "") -> None:
+    if rows:
+        with connection.cursor() as cursor:
+            marks = ",".join(["%s"] * len(columns))
+            cursor.executemany(f"INSERT INTO {table} ({quoted(columns)}) VALUES ({marks}) {conflict}", rows)
+
+
+def update(table: str, columns: Sequence[str], guards: Sequence[str], rows: Sequence[Parameters]) -> None:
+    """Each row gives new values for `columns`, then those that `guards` must still have."""
+    if rows:
+        changes = ",".join(f'"{column}"=%s' for column in columns)
+        condition = " AND ".join(f'"{column}"=%s' for column in guards)
+        with connection.cursor() as cursor:
+            if cursor.executemany(f"UPDATE {table} SET {changes} WHERE {condition}", rows).rowcount != len(rows):
+                raise StaleWrite(table)
+
+
+def quoted(columns: Iterable[str]) -> str:
+    return ",".join(f'"{column}"' for column in columns)
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Reads inside see one moment, so that a job that moves on is neither missed nor seen twice. Blocks no writer."""
+    connection.ensure_connection()
+    sqlite = connection.connection
+    if sqlite.in_transaction:
+        yield
+        return
+    sqlite.execute("BEGIN")
+    try:
+        yield
+    finally:
+        sqlite.rollback()
+
+
+def counters() -> dict[str, int]:
+    return dict(select("SELECT name, value FROM database_counter"))
+
+
+def advance(counter: str, count: int = 1) -> range:
+    """Take the next numbers. Writers take turns, so numbers are committed in order."""
+    conflict = "ON CONFLICT (name) DO UPDATE SET value = database_counter.value + excluded.value"
+    insert("database_counter", ("name", "value"), [(counter, count)], conflict)
+    last = counters()[counter]
+    return range(last - count + 1, last + 1)

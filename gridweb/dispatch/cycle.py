@@ -1,0 +1,82 @@
+"""One scheduling cycle: catch up, decide on a snapshot, then recheck and commit."""
+
+import time
+from collections import defaultdict
+
+from gridweb.database import sql
+from gridweb.dispatch import monitor
+from gridweb.dispatch.lines import lines
+from gridweb.dispatch.mirror import RUNS, Mirror, up_to_date
+from gridweb.jobs import rows, transitions
+from gridweb.jobs.categories import demand_of
+from gridweb.jobs.changes import changing
+from gridweb.jobs.ledger import Ledger
+from gridweb.jobs.rows import RunRow
+from gridweb.scheduler.types import Placement, Plan
+
+MAX_STARTS = 3000  # bounds the time for which submissions wait behind a commit
+
+
+def run_cycle() -> bool:
+    """Returns whether it got through all there was to do."""
+    stopwatch = monitor.Stopwatch()
+    with up_to_date() as mirror:
+        stopwatch.lap("catch up")
+        now = time.time()
+        with sql.snapshot():
+            waiting = lines()
+            if not waiting:
+                return True
+            stopwatch.lap("read")
+            plan = mirror.scheduler.plan(waiting, now, MAX_STARTS)
+            impatient = [line.category for line in waiting if line.demand.immediate and plan.complete]
+            too_late = [
+                job.id for category in impatient for job in rows.jobs_where("ready AND category_id = %s", category)
+            ]
+        stopwatch.lap("match")
+        runs = _commit(mirror, plan, too_late, now) if plan.placements or plan.broken or too_late else []
+        stopwatch.lap("commit")
+    monitor.note(mirror.configuration.settings, now, stopwatch, len(waiting), runs)
+    return plan.complete and len(runs) == len(plan.placements)
+
+
+def _commit(mirror: Mirror, plan: Plan, immediate: list[int], now: float) -> list[RunRow]:
+    by_job: defaultdict[int, list[Placement]] = defaultdict(list)
+    for placement in plan.placements:
+        by_job[placement.job].append(placement)
+    runs: list[RunRow] = []
+    with changing(ask_for_cycle=bool(plan.broken or immediate)) as ledger:
+        ledger.now = now
+        if mirror.may_commit():
+            runs = _dispatch(ledger, mirror, by_job)
+            _turn_away(ledger, plan, [job for job in immediate if not by_job.get(job)])
+    for refused in by_job.values():
+        for placement in refused:
+            mirror.scheduler.release(demand_of(placement.category), placement.grant, now)
+    return runs
+
+
+def _dispatch(ledger: Ledger, mirror: Mirror, by_job: dict[int, list[Placement]]) -> list[RunRow]:
+    """Leaves in `by_job` the placements whose job has been held, altered or deleted meanwhile."""
+    numbers = sql.advance(RUNS, sum(map(len, by_job.values())))
+    mirror.last_run, ids = numbers.stop - 1, iter(numbers)
+    runs = []
+    for job in ledger.jobs(by_job).values():
+        placements = by_job[job.id]
+        if job.category_id == placements[0].category:
+            made = transitions.dispatch(ledger, job, placements, ids)
+            for run, placement in zip(made, placements, strict=False):
+                ledger.order(run)
+                mirror.remember(run, placement.grant)
+            del placements[: len(made)]
+            runs += made
+    return runs
+
+
+def _turn_away(ledger: Ledger, plan: Plan, immediate: list[int]) -> None:
+    for job in ledger.jobs(plan.broken).values():
+        if job.progress.waiting:
+            transitions.put_in_error(ledger, job, f"it could not be scheduled: {plan.broken[job.id]}")
+    for job in ledger.jobs(immediate).values():
+        if job.progress.eligible:
+            transitions.withdraw(ledger, job, job.progress.waiting, "it was to start at once, and there was no room")

@@ -1,0 +1,117 @@
+"""Turns a job and the place that it was given into the instructions for its host."""
+
+import re
+from collections.abc import Mapping
+
+from gridweb.cluster.resolved import Configuration, QueueSettings
+from gridweb.jobs.categories import demand_of
+from gridweb.jobs.rows import JobRow, RunRow
+from gridweb.language.paths import path_for_host
+from gridweb.language.ranges import parse_ranges
+from gridweb.language.spec import JobSpec
+from gridweb.language.values import LIMITS
+from gridweb.scheduler.types import Demand, Grant
+from gridweb_agent.wire import Hook, Launch
+
+PER_SLOT_LIMITS = frozenset({"cpu", "data", "rss", "vmem"})
+UNLIMITED = 2.0**62
+AS_USER = re.compile(r"([\w.-]+)@(.*)", re.DOTALL)
+WORD = re.compile(r"""'([^']*)'|"([^"]*)"|(\S+)""")
+SIGNAL = re.compile(r"SIG[A-Z0-9]+|[0-9]+")
+
+
+def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, spec: JobSpec, run: RunRow) -> Launch:
+    grant, host = run.grant, configuration.settings_of(run.host)
+    pe_start, pe_stop = configuration.pe_commands.get(grant.pe or "", (None, None))
+    variables = {"host": run.host, "queue": run.queue, "job_owner": job.owner, "job_name": job.name}
+    variables |= {"job_id": str(job.id), "pe": grant.pe or "", "pe_slots": str(grant.slots), "processors": "UNDEFINED"}
+    return Launch(
+        owner=job.owner,
+        name=job.name,
+        queue=run.queue,
+        script=spec.script,
+        command=spec.command,
+        args=spec.args,
+        is_array=job.is_array,
+        use_shell=spec.use_shell,
+        interpreter=path_for_host(spec.interpreter, run.host),
+        queue_shell=queue.shell,
+        honour_shebang=queue.shell_start_mode == "unix_behavior",
+        login_shells=list(host.login_shells),
+        workdir=spec.workdir,
+        stdin=path_for_host(spec.stdin, run.host),
+        stdout=path_for_host(spec.stdout, run.host),
+        stderr=path_for_host(spec.stderr, run.host),
+        merge=spec.merge,
+        tmpdir=queue.tmpdir,
+        user_env=spec.env,
+        submit_env={f"SGE_O_{name}": value for name, value in spec.submit_env.items()},
+        job_env=_job_variables(spec, grant, run.task in job.progress.restarted),
+        limits=_limits(queue, demand_of(run.category_id), grant),
+        hostfile=_hostfile(grant) if grant.pe else None,
+        nice=queue.priority,
+        notify=spec.notify,
+        notify_seconds=queue.notify,
+        prolog=_hook(queue.prolog or host.prolog, variables),
+        pe_start=_hook(pe_start, variables),
+        starter=_hook(queue.starter_method, variables),
+        pe_stop=_hook(pe_stop, variables),
+        epilog=_hook(queue.epilog or host.epilog, variables),
+        suspend_method=_method(queue.suspend_method, variables),
+        resume_method=_method(queue.resume_method, variables),
+        terminate_method=_method(queue.terminate_method, variables),
+    )
+
+
+def _job_variables(spec: JobSpec, grant: Grant, restarted: bool) -> dict[str, str]:
+    first = last = step = "undefined"
+    if spec.tasks:
+        ranges = parse_ranges(spec.tasks)
+        first, last = str(min(piece.start for piece in ranges)), str(max(piece.stop for piece in ranges) - 1)
+        step = str(ranges[0].step if len(ranges) == 1 else 1)
+    variables = {
+        "SGE_ACCOUNT": spec.account,
+        "SGE_TASK_FIRST": first,
+        "SGE_TASK_LAST": last,
+        "SGE_TASK_STEPSIZE": step,
+        "NSLOTS": str(grant.slots),
+        "NHOSTS": str(len({part.host for part in grant.parts})),
+        "NQUEUES": str(len(grant.parts)),
+        "RESTARTED": str(int(restarted)),
+    }
+    if grant.pe:
+        variables["PE"] = grant.pe
+    for part in grant.parts:
+        for resource, ids in part.ids if part.host == grant.parts[0].host else ():
+            name = f"SGE_HGR_{resource}"
+            variables[name] = " ".join([*variables.get(name, "").split(), *ids])
+    return variables
+
+
+def _limits(queue: QueueSettings, demand: Demand, grant: Grant) -> dict[str, float]:
+    """The job's request, or else a consumable's default, or else the queue's limit."""
+    limits = {**queue.limits, **{use.name: use.amount for use in grant.uses}, **dict(demand.hard)}
+    once = {use.name for use in grant.uses if use.per != "slot"}
+    slots = sum(part.slots for part in grant.parts if part.host == grant.parts[0].host)
+    return {
+        name: float(limit) * (slots if name[2:] in PER_SLOT_LIMITS and name not in once else 1)
+        for name, limit in limits.items()
+        if name in LIMITS and float(limit) < UNLIMITED
+    }
+
+
+def _hostfile(grant: Grant) -> str:
+    return "".join(f"{part.host} {part.slots} {part.queue}@{part.host} UNDEFINED\n" for part in grant.parts)
+
+
+def _hook(command: str | None, variables: Mapping[str, str]) -> Hook | None:
+    """Split before the variables go in, so that a job's name stays one argument."""
+    if command is None:
+        return None
+    user, line = match.groups() if (match := AS_USER.fullmatch(command)) else (None, command)
+    words = ["".join(forms) for forms in WORD.findall(line)]
+    return Hook([re.sub(r"\$(\w+)", lambda name: variables.get(name[1], name[0]), word) for word in words], user)
+
+
+def _method(method: str | None, variables: Mapping[str, str]) -> Hook | str | None:
+    return method if method and SIGNAL.fullmatch(method) else _hook(method, variables)

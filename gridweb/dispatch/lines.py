@@ -1,0 +1,48 @@
+"""The jobs that could start, by category. Reading them costs what is read, not what waits."""
+
+from collections.abc import Iterator
+
+from gridweb.database import sql
+from gridweb.jobs.categories import demand_of
+from gridweb.jobs.progress import Progress
+from gridweb.scheduler.types import Line, WaitingJob
+
+# Hops through the index from one category to the next.
+HEADS = """
+WITH RECURSIVE line(category) AS (
+    SELECT min(category_id) FROM jobs_job WHERE ready
+    UNION ALL
+    SELECT (SELECT min(category_id) FROM jobs_job WHERE ready AND category_id > category)
+    FROM line WHERE category IS NOT NULL
+)
+SELECT category, id, submitted_at, tasks FROM line
+JOIN jobs_job ON id = (SELECT min(id) FROM jobs_job WHERE ready AND category_id = category)
+"""
+BEHIND = (
+    "SELECT id, submitted_at, tasks FROM jobs_job WHERE ready AND category_id = %s AND id > %s ORDER BY id LIMIT %s"
+)
+FIRST_PAGE, LARGEST_PAGE = 8, 512
+
+
+def heads() -> list[tuple[int, WaitingJob]]:
+    return [(category, _waiting(job, submitted, tasks)) for category, job, submitted, tasks in sql.select(HEADS)]
+
+
+def lines() -> list[Line]:
+    return [Line(category, demand_of(category), _from_head(category, head)) for category, head in heads()]
+
+
+def _from_head(category: int, head: WaitingJob) -> Iterator[WaitingJob]:
+    yield head
+    last, size = head.id, FIRST_PAGE
+    while True:
+        page = sql.select(BEHIND, [category, last, size])
+        for row in page:
+            yield _waiting(*row)
+        if len(page) < size:
+            return
+        last, size = page[-1][0], min(size * 4, LARGEST_PAGE)
+
+
+def _waiting(job: int, submitted: float, tasks: str) -> WaitingJob:
+    return WaitingJob(job, submitted, Progress.parse(tasks).startable)

@@ -1,0 +1,91 @@
+"""This process's scheduler, kept in step with the database by reading only what has changed.
+
+Nothing here is the truth. A new mirror is built from the configuration and the live runs whenever the
+configuration has changed, another scheduler has dispatched, or anything has gone wrong.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gridweb.cluster.current import current
+from gridweb.cluster.resolved import Configuration
+from gridweb.database import sql
+from gridweb.dispatch import hosts, queue_states, simulation
+from gridweb.jobs import rows
+from gridweb.jobs.categories import demand_of
+from gridweb.jobs.rows import RunRow
+from gridweb.scheduler.engine import Scheduler
+from gridweb.scheduler.types import Demand, Grant, HostStatus
+
+RUNS = "run"  # the counter of run ids
+LAST_EVENT = "SELECT coalesce(max(id), 0) FROM jobs_event"
+
+
+class Mirror:
+    def __init__(self, configuration: Configuration, last_run: int) -> None:
+        self.configuration = configuration
+        self.scheduler = Scheduler(configuration.cluster)
+        self.last_run = last_run
+        self.live: dict[int, tuple[Demand, Grant, float]] = {}  # what is booked for each run
+        self._last_event: int = sql.select(LAST_EVENT)[0][0]
+        self._hosts_seen = self._states_seen = -1
+        self._global_load: hosts.Load = {}
+        self.scheduler.set_hosts(simulation.statuses(configuration), {})
+        for run in rows.runs_where(rows.LIVE):
+            self.scheduler.book(*self.remember(run, run.grant))
+
+    def remember(self, run: RunRow, grant: Grant) -> tuple[Demand, Grant, float]:
+        booking = self.live[run.id] = demand_of(run.category_id), grant, run.dispatched_at
+        return booking
+
+    def is_current(self, counters: dict[str, int]) -> bool:
+        """False if the configuration has changed, or another scheduler has made runs."""
+        return self.configuration.stamp == current().stamp and self.last_run == counters.get(RUNS, 0)
+
+    def may_commit(self) -> bool:
+        """Whether what it decided still stands. This fences off a scheduler that was paused or overtaken."""
+        counters = sql.counters()
+        return self.is_current(counters) and self._states_seen == counters.get(queue_states.CHANGES, 0)
+
+    def catch_up(self, counters: dict[str, int]) -> None:
+        if (serial := counters.get(hosts.CHANGES, 0)) != self._hosts_seen:
+            self._read_hosts()
+            self._hosts_seen = serial
+        if (serial := counters.get(queue_states.CHANGES, 0)) != self._states_seen:
+            self.scheduler.set_closed(queue_states.closed())
+            self._states_seen = serial
+        for (run,) in sql.select(
+            "SELECT run_id FROM jobs_event WHERE id > %s AND kind = 'finished'", [self._last_event]
+        ):
+            self.scheduler.release(*self.live.pop(run))
+        self._last_event = sql.select(LAST_EVENT)[0][0]
+
+    def _read_hosts(self) -> None:
+        changed = "SELECT name, load, heard, only_user FROM dispatch_hoststate WHERE serial > %s"
+        statuses = {
+            name: HostStatus(hosts.read_load(load, self.configuration), heard, only_user or None)
+            for name, load, heard, only_user in sql.select(changed, [self._hosts_seen])
+        }
+        if hosts.GLOBAL in statuses:
+            self._global_load = dict(statuses.pop(hosts.GLOBAL).load)
+        self.scheduler.set_hosts(statuses, self._global_load)
+
+
+_lock = threading.Lock()
+_mirror: Mirror | None = None
+
+
+@contextmanager
+def up_to_date() -> Iterator[Mirror]:
+    """The mirror, for one thread at a time. A cycle commits while it holds this, so never ask inside a transaction."""
+    global _mirror
+    with _lock:
+        mirror, _mirror = _mirror, None  # an exception leaves none behind
+        with sql.snapshot():
+            counters = sql.counters()
+            if mirror is None or not mirror.is_current(counters):
+                mirror = Mirror(current(), counters.get(RUNS, 0))
+            mirror.catch_up(counters)
+        yield mirror
+        _mirror = mirror

@@ -1,0 +1,54 @@
+"""What the hosts say happened. A late, repeated or unknown report changes nothing."""
+
+import logging
+from collections.abc import Iterable
+
+import msgspec
+
+from gridweb.dispatch import delivery, hosts, queue_states
+from gridweb.jobs import rows, transitions
+from gridweb.jobs.changes import changing
+from gridweb.jobs.ledger import Ledger
+from gridweb.jobs.results import blames_queue, printable
+from gridweb.jobs.rows import RunRow
+from gridweb_agent.wire import Reports, RunReport
+
+log = logging.getLogger(__name__)
+
+
+def receive(host: str, reports: Reports) -> None:
+    with changing(ask_for_cycle=any(report.end for report in reports.runs)) as ledger:
+        runs = rows.runs_by_key([report.run for report in reports.runs])
+        own = {key: run for key, run in runs.items() if run.host == host}
+        apply(ledger, ((own[report.run], report) for report in reports.runs if report.run in own))
+        if reports.holding is not None:
+            held = set(reports.holding)
+            started = map(ledger.adopt_run, rows.runs_where(f"{rows.LIVE} AND +host = %s", host))
+            forgotten = [run for run in started if run.state == "running" and run.key not in held]
+            delivery.give_up(ledger, forgotten, f"lost: the agent on {host} restarted with no record of it")
+        if reports.load is not None:
+            if not hosts.is_heard(host):
+                log.info("host %s is heard", host)
+                delivery.resend_all(ledger, host)
+            hosts.hear(host, reports.load, reports.global_load)
+
+
+def apply(ledger: Ledger, reports: Iterable[tuple[RunRow, RunReport]]) -> None:
+    ends = []
+    for run, report in reports:
+        if report.start:
+            transitions.start(ledger, run, report.start)
+        if run.order_serial is not None and report.serial >= run.order_serial:
+            ledger.acknowledge(run)
+        if run.state == "finished":
+            continue
+        if report.end:
+            ends.append((run, report.end))
+        elif report.usage:
+            ledger.touch(run).measured = msgspec.json.encode(report.usage).decode()
+    transitions.finish(ledger, ends)
+    for run, end in ends:
+        if blames_queue(end):
+            reason = f"job {run.job_id} failed there: {printable(end.reason)}"
+            log.error("queue %s@%s is in the error state: %s", run.queue, run.host, reason)
+            queue_states.close(ledger, [(run.queue, run.host)], queue_states.Letter.ERROR, reason)

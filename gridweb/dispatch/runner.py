@@ -1,0 +1,45 @@
+"""Starts a cycle whenever one is asked for: at once when idle, and paced under load so that requests coalesce."""
+
+import logging
+import threading
+import time
+
+from gridweb import wake
+from gridweb.dispatch.cycle import run_cycle
+
+REST_FACTOR, LONGEST_REST = 3, 0.05
+REST_AFTER_FAILURE = 1
+
+log = logging.getLogger(__name__)
+
+
+class Runner:
+    def __init__(self) -> None:
+        self.started = time.time()
+        self.last_cycle = 0.0
+        self._asked = threading.Event()
+
+    def start(self) -> None:
+        wake.listen(wake.CYCLE, self._asked.set)
+        self._asked.set()
+        threading.Thread(target=self._serve, name="cycles", daemon=True).start()
+
+    def cycle(self) -> None:
+        self.last_cycle = time.time()
+        while not run_cycle():
+            pass
+
+    def _serve(self) -> None:
+        while self._asked.wait():
+            self._asked.clear()  # before the snapshot, so that nothing that happens from now on is missed
+            began = time.thread_time()
+            try:
+                self.cycle()
+            except Exception:
+                log.exception("a scheduling cycle failed")
+                self._asked.set()
+                time.sleep(REST_AFTER_FAILURE)
+            time.sleep(min(REST_FACTOR * (time.thread_time() - began), LONGEST_REST))
+
+
+runner = Runner()

@@ -1,0 +1,82 @@
+"""SIMULATE_EXECDS: every execution host that has no agent accepts its jobs, and ends each after the time it asks for."""
+
+import time
+from collections import Counter
+from contextlib import suppress
+
+from gridweb.cluster.current import current
+from gridweb.cluster.resolved import Configuration
+from gridweb.dispatch import hosts, reports
+from gridweb.jobs import rows
+from gridweb.jobs.changes import changing
+from gridweb.jobs.rows import RunRow
+from gridweb.language.errors import Invalid
+from gridweb.language.spec import JobSpec
+from gridweb.language.values import parse_time
+from gridweb.scheduler.types import Demand, HostStatus
+from gridweb_agent.wire import End, RunReport, Start
+
+BATCH = 3000
+MEMORY_PER_PROCESSOR = 4.0 * 2**30
+DEFAULT_SECONDS = 1.0
+SIGKILL = 9
+SIMULATED = "+host NOT IN (SELECT name FROM dispatch_hoststate)"
+
+
+def statuses(configuration: Configuration) -> dict[str, HostStatus]:
+    """An idle host with a processor for each slot of its largest queue."""
+    if not configuration.settings.simulate_hosts:
+        return {}
+    processors: Counter[str] = Counter()
+    for instance in configuration.cluster.instances:
+        processors[instance.host] = max(processors[instance.host], instance.slots)
+    idle = {count: HostStatus(_idle_load(count)) for count in {0, *processors.values()}}
+    return {host: idle[processors[host]] for host in configuration.cluster.hosts.keys() - hosts.joined()}
+
+
+def _idle_load(processors: int) -> hosts.Load:
+    memory = max(processors, 1) * MEMORY_PER_PROCESSOR
+    load: hosts.Load = {"arch": "simulated", "num_proc": float(max(processors, 1))}
+    load |= dict.fromkeys(("load_avg", "np_load_avg", "mem_used"), 0.0)
+    return load | dict.fromkeys(("mem_total", "mem_free", "virtual_total", "virtual_free"), memory)
+
+
+def play_hosts() -> None:
+    """Do what their agents would: obey orders, and report the runs whose time is up."""
+    if current().settings.simulate_hosts:
+        while _play(f"order_serial IS NOT NULL AND {SIMULATED} LIMIT {BATCH}") == BATCH:
+            pass
+        while _play(f"due_at <= %s AND {SIMULATED} LIMIT {BATCH}", time.time()) == BATCH:
+            pass
+
+
+def _play(condition: str, *parameters: object) -> int:
+    if not rows.runs_where(condition.replace(f"LIMIT {BATCH}", "LIMIT 1"), *parameters):
+        return 0
+    with changing() as ledger:
+        runs = rows.runs_where(condition, *parameters)
+        jobs = ledger.jobs({run.job_id for run in runs})
+        specs = {job: submission.read_spec() for job, submission in rows.submissions(jobs).items()}
+        seconds = {job.id: _duration(specs[job.id], job.demand) for job in jobs.values()}
+        reports.apply(ledger, [(run, _report(run, seconds[run.job_id], ledger.now)) for run in runs])
+        for run in runs:
+            if run.state == "running":
+                ledger.touch(run).due_at = None if run.suspension else (run.started_at or 0) + seconds[run.job_id]
+    return len(runs)
+
+
+def _report(run: RunRow, seconds: float, now: float) -> RunReport:
+    serial = run.order_serial or 0
+    if run.ending:
+        return RunReport(run.key, serial, end=End(now, signal=SIGKILL, failure="killed"))
+    if serial:
+        return RunReport(run.key, serial, start=Start(now, "", ""))
+    usage = {"cpu": seconds * run.grant.slots}
+    return RunReport(run.key, end=End(now, exit_status=0, reason="simulated: nothing was run", usage=usage))
+
+
+def _duration(spec: JobSpec, demand: Demand) -> float:
+    """The job's first argument, as in `sleep 60`; or else its h_rt."""
+    with suppress(IndexError, Invalid):
+        return parse_time(spec.args[0])
+    return float(dict(demand.hard).get("h_rt", DEFAULT_SECONDS))

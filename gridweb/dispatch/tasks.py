@@ -1,0 +1,43 @@
+"""What Celery beat starts. Every timer is a deadline in the database, so a missed or repeated tick does no harm."""
+
+import time
+
+from celery import shared_task
+from msgspec.structs import replace
+
+from gridweb.cluster.current import current
+from gridweb.dispatch import delivery, hosts, simulation, thresholds
+from gridweb.dispatch.runner import runner
+from gridweb.jobs import mail, rows
+from gridweb.jobs.changes import changing
+
+
+@shared_task
+def schedule() -> None:
+    """The safety net under the cycles that events start."""
+    if time.time() - runner.last_cycle >= current().settings.schedule_interval:
+        runner.cycle()
+
+
+@shared_task
+def sweep_deadlines() -> None:
+    hosts.mark_unheard(runner.started)
+    delivery.resend_overdue()
+    _admit_deferred()
+    thresholds.step()
+    simulation.play_hosts()
+
+
+@shared_task
+def send_mail() -> None:
+    mail.send_due()
+
+
+def _admit_deferred() -> None:
+    due = "start_after <= %s", time.time()
+    if rows.jobs_where(*due):
+        with changing() as ledger:
+            for job in ledger.adopt(rows.jobs_where(*due)):
+                job.start_after = None
+                ledger.set_progress(job, replace(job.progress, deferred=False))
+                ledger.record(job.id, "released", "its start time has come")

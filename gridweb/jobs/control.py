@@ -1,0 +1,40 @@
+"""Changing what is wanted of a live run. Its host is told, and its state follows when the host reports."""
+
+from typing import Literal
+
+from gridweb.jobs.ledger import Ledger
+from gridweb.jobs.rows import RunRow
+from gridweb.jobs.transitions import finish
+from gridweb_agent.wire import End
+
+SUSPENSIONS = {"s": "", "S": "with its queue", "T": "by a suspend threshold"}
+
+
+def kill(ledger: Ledger, run: RunRow, ending: Literal["delete", "reschedule"]) -> None:
+    if run.ending not in (ending, "delete"):
+        ledger.order(run)
+        run.ending = ending
+        ledger.record(run.job_id, "killing", f"to {ending} it", run)
+
+
+def abandon(ledger: Ledger, runs: list[RunRow]) -> None:
+    """End runs without waiting for their hosts, which are still told to kill them."""
+    for run in runs:
+        kill(ledger, run, "delete")
+    finish(ledger, ((run, End(ledger.now, failure="killed")) for run in runs))
+    for run in runs:
+        ledger.order(run)
+
+
+def set_suspension(ledger: Ledger, run: RunRow, letter: Literal["s", "S", "T"], on: bool) -> bool:
+    """A run goes on once none of the three suspends it. Returns whether anything changed."""
+    if (letter in run.suspension) == on:
+        return False
+    wanted = run.wanted
+    ledger.touch(run).suspension = run.suspension + letter if on else run.suspension.replace(letter, "")
+    ledger.record(run.job_id, "suspended" if on else "resumed", SUSPENSIONS[letter], run)
+    if run.wanted != wanted:
+        ledger.order(run)
+        if run.suspension:
+            ledger.mail(ledger.jobs([run.job_id])[run.job_id], "s")
+    return True

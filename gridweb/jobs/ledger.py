@@ -1,0 +1,135 @@
+"""The only code that writes jobs and runs.
+
+A ledger gathers one transaction's changes in memory and writes them in a few batched statements, each conditional
+on the state that was read. State, history, accounting and mail therefore always commit together.
+"""
+
+from collections.abc import Collection, Iterable
+from operator import attrgetter
+from typing import Literal
+
+from msgspec.structs import astuple
+
+from gridweb import wake
+from gridweb.database import sql
+from gridweb.jobs import rows
+from gridweb.jobs.progress import Progress
+from gridweb.jobs.rows import JobRow, RunRow, RunState
+
+EventKind = Literal[
+    "pending",  # submitted
+    "transferring",
+    "running",
+    "finished",  # of a run
+    "resent",
+    "deleted",
+    "killing",
+    "held",
+    "released",
+    "suspended",
+    "resumed",
+    "altered",
+    "error",
+    "cleared",
+]
+RESEND_SECONDS = 10
+
+JOB_CHANGES = "name", "mail_when", "category_id", "tasks", "start_after", "finished_at"
+RUN_CHANGES = RunRow.__struct_fields__[RunRow.__struct_fields__.index("state") :]
+_job_changes, _run_changes = attrgetter(*JOB_CHANGES), attrgetter(*RUN_CHANGES)
+
+
+class Ledger:
+    def __init__(self, now: float, actor: str) -> None:
+        self.now = now
+        self.actor = actor
+        self._jobs: dict[int, JobRow] = {}
+        self._changed_jobs: dict[int, str | None] = {}  # the stored progress; None for a new job
+        self._changed_runs: dict[int, tuple[RunRow, RunState | None]] = {}
+        self._ordered: dict[int, RunRow] = {}
+        self._events: list[tuple[int, int | None, float, EventKind, str, str]] = []
+        self._mails: list[tuple[int, str, float, int]] = []
+        self.added: list[JobRow] = []
+        self.advanced: set[int] = set()  # jobs with tasks newly done, which others may be waiting for
+
+    def jobs(self, ids: Collection[int]) -> dict[int, JobRow]:
+        """Those that exist, as this transaction has them."""
+        self._jobs |= rows.jobs_by_id({job_id for job_id in ids if job_id not in self._jobs})
+        return {job_id: self._jobs[job_id] for job_id in ids if job_id in self._jobs}
+
+    def adopt(self, jobs: Iterable[JobRow]) -> list[JobRow]:
+        """This transaction's own copies of rows that were read within it."""
+        return [self._jobs.setdefault(job.id, job) for job in jobs]
+
+    def adopt_run(self, run: RunRow) -> RunRow:
+        return self._changed_runs[run.id][0] if run.id in self._changed_runs else run
+
+    def add_job(self, job: JobRow) -> None:
+        self._jobs[job.id] = job
+        self.added.append(job)
+        self._changed_jobs[job.id] = None
+
+    def set_progress(self, job: JobRow, progress: Progress) -> None:
+        """Also saves whatever else was changed in the row."""
+        self._changed_jobs.setdefault(job.id, job.tasks)
+        job.tasks = progress.text
+        if not progress.unfinished and job.finished_at is None:
+            job.finished_at, job.start_after = self.now, None
+
+    def add_run(self, run: RunRow) -> None:
+        self._changed_runs[run.id] = run, None
+
+    def touch(self, run: RunRow) -> RunRow:
+        """Call before changing a run, to have it saved."""
+        self._changed_runs.setdefault(run.id, (run, run.state))
+        return run
+
+    def order(self, run: RunRow) -> None:
+        """Tell the run's host what is wanted of it, until it acknowledges."""
+        self._ordered[run.id] = self.touch(run)
+
+    def acknowledge(self, run: RunRow) -> None:
+        self._ordered.pop(run.id, None)
+        self.touch(run).order_serial = run.due_at = None
+
+    def record(self, job_id: int, kind: EventKind, detail: str = "", run: RunRow | None = None) -> None:
+        self._events.append((job_id, run.id if run else None, self.now, kind, self.actor, detail))
+
+    def mail(self, job: JobRow, *occasions: str) -> None:
+        """Send one mail, for the first of these occasions that the job asked for."""
+        for occasion in occasions:
+            if occasion in job.mail_when:
+                self._mails.append((job.id, occasion, self.now, 0))
+                return
+
+    def flush(self) -> None:
+        self._write_jobs()
+        self._write_runs()
+        sql.insert("jobs_event", ("job_id", "run_id", "at", "kind", "actor", "detail"), self._events)
+        sql.insert("jobs_mail", ("job_id", "occasion", "due_at", "tries"), self._mails)
+        topics = {wake.host(run.host) for run in self._ordered.values()}
+        topics.update(map(wake.job, {*self._changed_jobs, *(event[0] for event in self._events)}))
+        if topics:
+            wake.on_commit(wake.JOBS, *topics)
+
+    def _write_jobs(self) -> None:
+        new, changed = [], []
+        for job_id, stored in self._changed_jobs.items():
+            job = self._jobs[job_id]
+            progress = job.progress
+            derived = progress.state, progress.startable > 0
+            if stored is None:
+                new.append(astuple(job) + derived)
+            else:
+                changed.append((*_job_changes(job), *derived, job_id, stored))
+        sql.insert("jobs_job", (*JobRow.__struct_fields__, "state", "ready"), new)
+        sql.update("jobs_job", (*JOB_CHANGES, "state", "ready"), ("id", "tasks"), changed)
+
+    def _write_runs(self) -> None:
+        if self._ordered:
+            for run, serial in zip(self._ordered.values(), sql.advance("order", len(self._ordered)), strict=True):
+                run.order_serial, run.due_at = serial, self.now + RESEND_SECONDS
+        runs = self._changed_runs.values()
+        sql.insert("jobs_run", RunRow.__struct_fields__, [astuple(run) for run, stored in runs if stored is None])
+        changed = [(*_run_changes(run), run.id, stored) for run, stored in runs if stored]
+        sql.update("jobs_run", RUN_CHANGES, ("id", "state"), changed)

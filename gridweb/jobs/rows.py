@@ -1,0 +1,168 @@
+"""Typed copies of the tables' rows, and the queries that read them. A model instance costs thirty times as much."""
+
+import json
+from collections.abc import Collection
+from functools import lru_cache
+from typing import Literal
+
+import msgspec
+
+from gridweb.database import sql
+from gridweb.jobs.categories import demand_of
+from gridweb.jobs.progress import JobState, Progress
+from gridweb.jobs.results import Ending, Result
+from gridweb.language.spec import JobSpec
+from gridweb.scheduler.types import Demand, Grant
+from gridweb_agent.wire import Account, RunKey, Wanted, decode
+
+RunState = Literal["transferring", "running", "finished"]
+MAX_ID = 2**63 - 1
+UNFINISHED = "finished_at IS NULL"
+LIVE = "ended_at IS NULL"
+
+
+class JobRow(msgspec.Struct, gc=False):
+    id: int
+    owner: str
+    name: str
+    is_array: bool
+    mail_when: str
+    submitted_at: float
+    category_id: int
+    tasks: str
+    start_after: float | None = None
+    finished_at: float | None = None
+
+    @property
+    def progress(self) -> Progress:
+        return Progress.parse(self.tasks)
+
+    @property
+    def state(self) -> JobState:
+        return self.progress.state
+
+    @property
+    def demand(self) -> Demand:
+        return demand_of(self.category_id)
+
+
+class SubmissionRow(msgspec.Struct, gc=False):
+    job_id: int
+    group: str
+    department: str
+    account: str
+    host: str
+    submitter: str
+    spec: str
+
+    def read_submitter(self) -> Account:
+        return decode(self.submitter, Account)
+
+    def read_spec(self) -> JobSpec:
+        return decode(self.spec, JobSpec)
+
+
+class RunRow(msgspec.Struct, gc=False):
+    id: int
+    job_id: int
+    task: int
+    attempt: int
+    category_id: int
+    queue: str
+    host: str
+    granted: str
+    why: str
+    dispatched_at: float
+    state: RunState = "transferring"
+    suspension: str = ""
+    ending: Ending = ""
+    order_serial: int | None = None
+    due_at: float | None = None
+    started_at: float | None = None
+    ended_at: float | None = None
+    stdout: str = ""
+    stderr: str = ""
+    measured: str = ""
+    result: str = ""
+
+    @property
+    def key(self) -> RunKey:
+        return RunKey(self.job_id, self.task, self.attempt)
+
+    @property
+    def grant(self) -> Grant:
+        return _grant(self.granted)
+
+    @property
+    def wanted(self) -> Wanted:
+        return "kill" if self.ending else "suspend" if self.suspension else "run"
+
+    @property
+    def usage(self) -> dict[str, float]:
+        return msgspec.json.decode(self.measured or "{}", type=dict[str, float])
+
+    @property
+    def outcome(self) -> Result | None:
+        return msgspec.json.decode(self.result, type=Result) if self.result else None
+
+    def output_path(self, stream: Literal["stdout", "stderr"]) -> str | None:
+        stored = self.stdout if stream == "stdout" else self.stderr
+        return json.loads(stored) if stored else None
+
+    def letters(self, progress: Progress) -> str:
+        """Its state as qstat gives it, such as `t`, `r`, `dr`, `Rr` or `S`."""
+        marks = "d" * (self.ending == "delete") + "h" * (self.task in progress.held)
+        marks += "R" * (self.task in progress.restarted)
+        return marks + (self.suspension[:1] or ("t" if self.state == "transferring" else "r"))
+
+
+@lru_cache(maxsize=4096)
+def _grant(text: str) -> Grant:
+    return msgspec.json.decode(text, type=Grant)
+
+
+JOBS = f"SELECT {sql.quoted(JobRow.__struct_fields__)} FROM jobs_job"
+RUNS = f"SELECT {sql.quoted(RunRow.__struct_fields__)} FROM jobs_run"
+SUBMISSIONS = f"SELECT {sql.quoted(SubmissionRow.__struct_fields__)} FROM jobs_submission"
+
+
+def jobs_where(condition: str, *parameters: object) -> list[JobRow]:
+    return [JobRow(*row) for row in sql.select(f"{JOBS} WHERE {condition}", parameters)]
+
+
+def job_number(text: str) -> int | None:
+    """The id that a user wrote, or None if it is a name."""
+    return min(int(text[:20]), MAX_ID) if text.isascii() and text.isdigit() else None
+
+
+def unfinished_named(name: str) -> list[JobRow]:
+    return jobs_where(f"{UNFINISHED} AND name = %s", name) if name.isprintable() else []
+
+
+def jobs_by_id(ids: Collection[int]) -> dict[int, JobRow]:
+    return {row[0]: JobRow(*row) for row in sql.select_among(JOBS + " WHERE id IN ({})", ids)}
+
+
+def submissions(ids: Collection[int]) -> dict[int, SubmissionRow]:
+    return {row[0]: SubmissionRow(*row) for row in sql.select_among(SUBMISSIONS + " WHERE job_id IN ({})", ids)}
+
+
+def runs_where(condition: str, *parameters: object) -> list[RunRow]:
+    return [RunRow(*row) for row in sql.select(f"{RUNS} WHERE {condition}", parameters)]
+
+
+def runs_by_id(ids: Collection[int]) -> dict[int, RunRow]:
+    return {row[0]: RunRow(*row) for row in sql.select_among(RUNS + " WHERE id IN ({})", ids)}
+
+
+def runs_by_key(keys: Collection[RunKey]) -> dict[RunKey, RunRow]:
+    found = (runs_where("job_id = %s AND task = %s AND attempt = %s", key.job, key.task, key.attempt) for key in keys)
+    return {run.key: run for runs in found for run in runs}
+
+
+def live_runs(jobs: Collection[int]) -> dict[int, list[RunRow]]:
+    """By job, in order of task."""
+    found: dict[int, list[RunRow]] = {}
+    for row in sql.select_among(f"{RUNS} INDEXED BY run_live WHERE job_id IN ({{}}) AND {LIVE} ORDER BY task", jobs):
+        found.setdefault(row[1], []).append(RunRow(*row))
+    return found

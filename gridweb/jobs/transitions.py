@@ -1,0 +1,134 @@
+"""How a task moves: pending, transferring, running, finished.
+
+A pending task is a member of its job's `waiting` ranges. It has a run from its dispatch on, and a run that ends
+either finishes its task or sends it back to pending.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from gridweb.database import sql
+from gridweb.jobs.ledger import Ledger
+from gridweb.jobs.progress import Progress
+from gridweb.jobs.results import Fate, judge
+from gridweb.jobs.rows import JobRow, RunRow, RunState
+from gridweb.language.ranges import TaskSet
+from gridweb.scheduler.types import Placement
+from gridweb_agent.wire import End, Start
+
+Move = Literal["dispatch", "start", "end"]
+
+TRANSITIONS: dict[tuple[RunState | Literal["pending"], Move], RunState] = {
+    ("pending", "dispatch"): "transferring",
+    ("transferring", "start"): "running",
+    ("transferring", "end"): "finished",  # it could not be started, or was deleted on the way
+    ("running", "end"): "finished",
+}
+
+
+def _move(ledger: Ledger, run: RunRow, move: Move, detail: str = "") -> bool:
+    """Apply the table. A move that it lacks, such as a repeated one, changes nothing."""
+    state = TRANSITIONS.get(("pending" if move == "dispatch" else run.state, move))
+    if state:
+        ledger.touch(run).state = state
+        ledger.record(run.job_id, state, detail, run)
+    return state is not None
+
+
+def dispatch(ledger: Ledger, job: JobRow, placements: Sequence[Placement], ids: Iterator[int]) -> list[RunRow]:
+    """Give runs to the job's first startable tasks; to fewer than were placed, if the job has changed since."""
+    before = job.progress
+    after, tasks = before.dispatching(len(placements))
+    runs = []
+    for task, (_, category, grant, why) in zip(tasks, placements, strict=False):
+        attempt = _last_attempt(job, task) + 1 if task in before.tried else 1
+        master, granted = grant.parts[0], msgspec.json.encode(grant).decode()
+        run = RunRow(next(ids), job.id, task, attempt, category, master.queue, master.host, granted, why, ledger.now)
+        ledger.add_run(run)
+        _move(ledger, run, "dispatch")
+        runs.append(run)
+    ledger.set_progress(job, after)
+    if job.mail_when and runs and (not job.is_array or before.waiting == before.tasks):
+        ledger.mail(job, "b")
+    return runs
+
+
+def _last_attempt(job: JobRow, task: int) -> int:
+    return int(sql.select("SELECT max(attempt) FROM jobs_run WHERE job_id = %s AND task = %s", [job.id, task])[0][0])
+
+
+def start(ledger: Ledger, run: RunRow, started: Start) -> None:
+    if _move(ledger, run, "start"):
+        run.started_at = started.at
+        if started.stdout:
+            run.stdout, run.stderr = json.dumps(started.stdout), json.dumps(started.stderr)
+
+
+def finish(ledger: Ledger, ends: Iterable[tuple[RunRow, End]]) -> None:
+    fates: defaultdict[tuple[int, Fate], list[int]] = defaultdict(list)
+    reasons = {}
+    for run, end in ends:
+        result = judge(end, run.ending, run.state == "running")
+        if _move(ledger, run, "end", result.reason):
+            run.ended_at, run.result = end.at, msgspec.json.encode(result).decode()
+            run.measured, run.suspension = msgspec.json.encode(end.usage).decode(), ""
+            ledger.acknowledge(run)
+            fates[run.job_id, result.fate].append(run.task)
+            reasons[run.job_id, result.fate] = result.reason
+    jobs = ledger.jobs({job_id for job_id, _ in fates})
+    for (job_id, fate), tasks in fates.items():
+        job = jobs[job_id]
+        _settle(ledger, job, job.progress.tasks.of(tasks), fate, reasons[job_id, fate])
+
+
+def withdraw(ledger: Ledger, job: JobRow, tasks: TaskSet, reason: str = "") -> None:
+    """Delete pending tasks."""
+    ledger.record(job.id, "deleted", describe(job, tasks, reason))
+    _settle(ledger, job, tasks, "deleted", "")
+
+
+def put_in_error(ledger: Ledger, job: JobRow, reason: str) -> None:
+    ledger.record(job.id, "error", reason)
+    _settle(ledger, job, job.progress.waiting, "error", reason)
+
+
+def describe(job: JobRow, tasks: TaskSet, detail: str = "") -> str:
+    """An event's detail, which names the tasks if it concerns only some."""
+    if not job.is_array or tasks == job.progress.tasks:
+        return detail
+    return f"{detail}{': ' * bool(detail)}tasks {tasks}"
+
+
+def _settle(ledger: Ledger, job: JobRow, tasks: TaskSet, fate: Fate, reason: str) -> None:
+    before = job.progress
+    after = _after(before, tasks, fate, reason if fate == "error" else "")
+    ledger.set_progress(job, after)
+    if after.unfinished != before.unfinished:
+        ledger.advanced.add(job.id)
+    if not after.unfinished:
+        ledger.mail(job, *{"succeeded": "e", "failed": "ea"}.get(after.state, "ae" if before.live else "a"))
+    elif (fate == "error" and not before.error) or (fate == "rescheduled" and not job.is_array):
+        ledger.mail(job, "a")
+
+
+@lru_cache(maxsize=16)
+def _after(progress: Progress, tasks: TaskSet, fate: Fate, reason: str) -> Progress:
+    if fate in ("succeeded", "failed", "deleted"):
+        return replace(
+            progress.without_marks(tasks),
+            waiting=progress.waiting - tasks,
+            live=progress.live - tasks,
+            failed=progress.failed + len(tasks) * (fate == "failed"),
+            deleted=progress.deleted + len(tasks) * (fate == "deleted"),
+        )
+    tried = progress.tried | (tasks & progress.live)
+    progress = replace(progress, waiting=progress.waiting | tasks, live=progress.live - tasks, tried=tried)
+    if fate == "error":
+        return replace(progress, error=progress.error | tasks, error_reason=reason)
+    return replace(progress, restarted=progress.restarted | tasks) if fate == "rescheduled" else progress

@@ -1,0 +1,88 @@
+"""Changing a job's specification, and submitting a copy of it."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from gridweb.accounts.caller import Caller
+from gridweb.cluster.current import current
+from gridweb.database import sql
+from gridweb.jobs import categories, dependencies, predecessors, rows
+from gridweb.jobs.demands import demand_for
+from gridweb.jobs.ledger import Ledger
+from gridweb.jobs.rows import JobRow
+from gridweb.language.errors import Conflict, Denied, Invalid
+from gridweb.language.spec import JobSpec
+from gridweb.language.validation import checked
+from gridweb.services.jobs import existing_job
+from gridweb.services.permissions import is_operator, may_look_inside
+from gridweb.services.submission import Submitted, submit
+from gridweb.services.targets import Chosen, Outcome, Target, act
+from gridweb_agent.wire import encode
+
+Edit = Callable[[JobSpec], JobSpec]
+
+FIXED = frozenset(
+    {"script", "command", "script_name", "use_shell", "submit_env", "tasks", "hold", "immediate", "verify"}
+)
+# These decide what runs under the owner's account, so that changing them would be acting as the owner.
+OWNERS_ONLY = frozenset({"args", "interpreter", "workdir", "stdin", "stdout", "stderr", "env", "name", "mail_to"})
+
+
+def alter(caller: Caller, targets: Sequence[Target], edit: Edit, users: Collection[str] = ()) -> list[Outcome]:
+    """Applies to what starts from now on; a live run keeps what it was granted. A refusal changes no job."""
+
+    def action(ledger: Ledger, chosen: Chosen) -> Iterator[Outcome]:
+        if chosen.target.tasks is not None:
+            raise Invalid("an array's tasks share one specification: alter the whole job", "tasks")
+        yield chosen.outcome("changed" if _alter(ledger, caller, chosen.job, edit) else "unchanged")
+
+    return act(caller, targets, users, action)
+
+
+def _alter(ledger: Ledger, caller: Caller, job: JobRow, edit: Edit) -> bool:
+    submission = rows.submissions([job.id])[job.id]
+    before = submission.read_spec()
+    after = checked(edit(before))
+    changed = [field for field in JobSpec.__struct_fields__ if getattr(before, field) != getattr(after, field)]
+    if not changed:
+        return False
+    _check_changes(caller, job, changed, raised=after.priority > max(before.priority, 0))
+    demand = demand_for(current(), submission.read_submitter(), after)
+    categories.store([demand])
+    job.name, job.mail_when, job.category_id = after.name or "", after.mail_when, categories.category_of(demand)
+    job.start_after = after.start_after if after.start_after and after.start_after > ledger.now else None
+    ledger.set_progress(job, replace(job.progress, deferred=bool(job.start_after), max_running=after.max_running))
+    sql.update("jobs_submission", ("spec", "account"), ("job_id",), [(encode(after).decode(), after.account, job.id)])
+    ledger.record(job.id, "altered", ", ".join(changed))
+    for kind, field in predecessors.FIELDS.items():
+        if field in changed:
+            dependencies.relink(ledger, job, kind, predecessors.find(ledger, job, after, kind))
+    return True
+
+
+def _check_changes(caller: Caller, job: JobRow, changed: list[str], raised: bool) -> None:
+    for field in changed:
+        if field in FIXED:
+            raise Invalid(f"the {field} of a submitted job cannot be changed", field)
+        if field in OWNERS_ONLY and caller.name != job.owner:
+            raise Denied(f'denied: "{caller.name}" must be the owner of job {job.id} to change its {field}', field)
+    if raised and not is_operator(caller):
+        raise Denied(f'denied: "{caller.name}" must be operator to increase job priority', "priority")
+
+
+def resubmit(
+    caller: Caller, job_id: int, edit: Edit | None = None, failed_only: bool = False, key: str | None = None
+) -> Submitted:
+    """A new job of the caller's, like one that waits, runs or has finished; perhaps of its failed tasks alone."""
+    job = existing_job(job_id)
+    if not may_look_inside(caller, job.owner):
+        raise Denied(f'denied: "{caller.name}" must be at least owner of job {job.id} to copy it')
+    spec = replace(rows.submissions([job.id])[job.id].read_spec(), hold=False)
+    if failed_only:
+        ended = rows.runs_where("job_id = %s AND result != ''", job.id)
+        failed = job.progress.tasks.of(run.task for run in ended if run.outcome and run.outcome.fate == "failed")
+        if not failed:
+            raise Conflict(f"job {job.id} has no failed task")
+        spec = replace(spec, tasks=str(failed) if job.is_array else None, after_tasks=[])
+    return submit(caller, [edit(spec) if edit else spec], key)[0]

@@ -1,0 +1,102 @@
+"""Deleting, holding, suspending and rescheduling jobs, whole or task by task."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from gridweb.accounts.caller import Caller
+from gridweb.cluster.current import current
+from gridweb.jobs import control, rows, transitions
+from gridweb.jobs.ledger import Ledger
+from gridweb.jobs.progress import NONE, HoldKind
+from gridweb.services.permissions import require_manager, require_operator
+from gridweb.services.targets import Chosen, Outcome, Target, act
+
+Targets = Sequence[Target]
+Users = Collection[str]
+
+
+def delete(caller: Caller, targets: Targets, users: Users = (), force: bool = False) -> list[Outcome]:
+    """With `force`, a run ends at once, and its host kills what is left when it next listens."""
+    if force:
+        require_manager(caller)
+
+    def action(ledger: Ledger, chosen: Chosen) -> Iterator[Outcome]:
+        if waiting := chosen.job.progress.waiting & chosen.tasks:
+            transitions.withdraw(ledger, chosen.job, waiting)
+            yield chosen.outcome("deleted", waiting)
+        if force:
+            control.abandon(ledger, chosen.runs)
+        for run in chosen.runs:
+            control.kill(ledger, run, "delete")
+            yield chosen.run_outcome("deleted" if force else "killing", run)
+
+    return act(caller, targets, users, action)
+
+
+def set_holds(
+    caller: Caller, targets: Targets, users: Users = (), kinds: Collection[HoldKind] = ("user_hold",), on: bool = True
+) -> list[Outcome]:
+    """A hold keeps a task from starting, and leaves a running one alone."""
+    if "system_hold" in kinds:
+        require_manager(caller)
+    if "operator_hold" in kinds:
+        require_operator(caller)
+
+    def action(ledger: Ledger, chosen: Chosen) -> Iterator[Outcome]:
+        before, tasks = chosen.job.progress, chosen.tasks
+        holds = {
+            kind: getattr(before, kind) | tasks if on else (getattr(before, kind) - tasks) or NONE for kind in kinds
+        }
+        after = replace(before, **holds)
+        if after != before:
+            ledger.set_progress(chosen.job, after)
+            detail = transitions.describe(chosen.job, tasks, ", ".join(kinds).replace("_", " "))
+            ledger.record(chosen.job.id, "held" if on else "released", detail)
+        yield chosen.outcome("unchanged" if after == before else "changed")
+
+    return act(caller, targets, users, action)
+
+
+def set_suspended(caller: Caller, targets: Targets, users: Users = (), on: bool = True) -> list[Outcome]:
+    def action(ledger: Ledger, chosen: Chosen) -> Iterator[Outcome]:
+        if not chosen.runs:
+            yield chosen.outcome("not_running")
+        for run in chosen.runs:
+            yield chosen.run_outcome("changed" if control.set_suspension(ledger, run, "s", on) else "unchanged", run)
+
+    return act(caller, targets, users, action)
+
+
+def reschedule(caller: Caller, targets: Targets, users: Users = (), force: bool = False) -> list[Outcome]:
+    """Kill runs and let their tasks wait again. With `force`, also those that are not rerunnable."""
+
+    def action(ledger: Ledger, chosen: Chosen) -> Iterator[Outcome]:
+        if not chosen.runs:
+            yield chosen.outcome("not_running")
+            return
+        rerun = rows.submissions([chosen.job.id])[chosen.job.id].read_spec().rerun
+        for run in chosen.runs:
+            if run.ending == "delete":
+                yield chosen.run_outcome("not_running", run)
+            elif force or (current().queue_settings[run.queue, run.host].rerun if rerun is None else rerun):
+                control.kill(ledger, run, "reschedule")
+                yield chosen.run_outcome("rescheduling", run)
+            else:
+                yield chosen.run_outcome("not_rerunnable", run)
+
+    return act(caller, targets, users, action)
+
+
+def clear_error(caller: Caller, targets: Targets, users: Users = ()) -> list[Outcome]:
+    def action(ledger: Ledger, chosen: Chosen) -> Iterator[Outcome]:
+        progress = chosen.job.progress
+        if cleared := progress.error & chosen.tasks:
+            left = (progress.error - cleared) or NONE
+            ledger.set_progress(
+                chosen.job, replace(progress, error=left, error_reason=progress.error_reason if left else "")
+            )
+            ledger.record(chosen.job.id, "cleared", transitions.describe(chosen.job, cleared))
+        yield chosen.outcome("changed" if cleared else "unchanged", cleared)
+
+    return act(caller, targets, users, action)

@@ -1,0 +1,39 @@
+"""Who may do what. A manager may do all that an operator may."""
+
+from gridweb.accounts.caller import Caller
+from gridweb.cluster.current import current
+from gridweb.language.errors import Denied
+
+
+def _trusted(caller: Caller) -> bool:
+    # Root on an execution host can become any of its users, so its word alone confers no role.
+    return not caller.vouched or caller.host in current().admin_hosts
+
+
+def is_manager(caller: Caller) -> bool:
+    return caller.name in current().managers and _trusted(caller)
+
+
+def is_operator(caller: Caller) -> bool:
+    configuration = current()
+    return (caller.name in configuration.operators or caller.name in configuration.managers) and _trusted(caller)
+
+
+def require_manager(caller: Caller) -> None:
+    if not is_manager(caller):
+        raise _denied(caller, "manager")
+
+
+def require_operator(caller: Caller) -> None:
+    if not is_operator(caller):
+        raise _denied(caller, "operator")
+
+
+def may_look_inside(caller: Caller, owner: str) -> bool:
+    """At a job's script, environment and output."""
+    return caller.name == owner or is_manager(caller)
+
+
+def _denied(caller: Caller, role: str) -> Denied:
+    where = "" if _trusted(caller) else f', and host "{caller.host}" is no admin host'
+    return Denied(f'denied: "{caller.name}" must be {role} for this operation{where}')

@@ -1,0 +1,49 @@
+"""Why is it waiting?"""
+
+from datetime import UTC, datetime
+
+from gridweb.jobs import dependencies
+from gridweb.jobs.progress import Progress
+from gridweb.jobs.rows import JobRow
+from gridweb.scheduler.types import Explanation
+from gridweb.services.submission import explain_demand
+
+NAMED_PREDECESSORS = 10
+WAITS = {"end": "to end", "success": "to succeed", "failure": "to fail", "tasks": "task by task"}
+
+
+def why_waiting(job: JobRow) -> Explanation | None:
+    """None if no task of it waits. Of an array, it speaks of the tasks that are nearest to starting."""
+    progress = job.progress
+    if not progress.waiting:
+        return None
+    if progress.startable:
+        return explain_demand(job.demand)
+    if progress.eligible:
+        return Explanation(
+            "limited", f"{len(progress.live)} of its tasks are running, and -tc allows {progress.max_running}."
+        )
+    if progress.error:
+        return Explanation("error", f"It is in the error state until that is cleared: {progress.error_reason}")
+    if progress.waiting & progress.held:
+        return Explanation("held", f"It is held by {_holders(progress)} until it is released.")
+    if progress.waiting & progress.blocked:
+        return Explanation("dependent", f"It waits for {_predecessors(job)}.")
+    moment = datetime.fromtimestamp(job.start_after or 0, UTC)
+    return Explanation("deferred", f"It is not to start before {moment:%Y-%m-%d %H:%M:%S} UTC.")
+
+
+def _holders(progress: Progress) -> str:
+    holds = {
+        "a user hold": progress.user_hold,
+        "an operator hold": progress.operator_hold,
+        "a system hold": progress.system_hold,
+    }
+    return " and ".join(name for name, tasks in holds.items() if tasks & progress.waiting)
+
+
+def _predecessors(job: JobRow) -> str:
+    edges = dependencies.edges([job.id])
+    named = ", ".join(f"job {other} {WAITS[kind]}" for _, other, kind in edges[:NAMED_PREDECESSORS])
+    more = len(edges) - NAMED_PREDECESSORS
+    return f"{named} and {more} more jobs" if more > 0 else named or "a job that has just ended"

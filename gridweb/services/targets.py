@@ -1,0 +1,125 @@
+"""Which jobs and tasks a request means, and what became of each."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from gridweb.accounts.caller import Caller
+from gridweb.jobs import rows
+from gridweb.jobs.changes import changing
+from gridweb.jobs.ledger import Ledger
+from gridweb.jobs.progress import NONE
+from gridweb.jobs.rows import JobRow, RunRow
+from gridweb.language.errors import Conflict, Denied, NotFound, Refusal
+from gridweb.language.patterns import is_literal, matches
+from gridweb.language.ranges import TaskSet
+from gridweb.services.permissions import is_operator
+
+Effect = Literal[
+    "deleted",
+    "killing",
+    "rescheduling",
+    "changed",
+    "unchanged",
+    # The rest are refusals.
+    "unknown_job",
+    "unknown_task",
+    "denied",
+    "not_running",
+    "not_rerunnable",
+]
+DONE = {
+    "deleted": "was deleted",
+    "killing": "is being killed",
+    "rescheduling": "is being killed, and will run again",
+    "changed": "was changed",
+    "unchanged": "was so already",
+}
+REFUSED: dict[Effect, tuple[type[Refusal], str]] = {
+    "unknown_job": (NotFound, "does not exist, or has finished"),
+    "unknown_task": (NotFound, "has no such unfinished task"),
+    "denied": (Denied, "is someone else's"),
+    "not_running": (Conflict, "is not running"),
+    "not_rerunnable": (Conflict, "is not rerunnable"),
+}
+
+
+class Target(NamedTuple):
+    job: str  # an id, or a name or a pattern
+    tasks: list[range] | None = None
+
+
+class Outcome(NamedTuple):
+    target: Target
+    effect: Effect
+    job: JobRow | None = None
+    tasks: TaskSet = NONE  # those concerned
+    run: RunRow | None = None  # if it is about one run
+
+    @property
+    def message(self) -> str:
+        subject = f"job {self.job.id if self.job else self.target.job}"
+        if self.job and self.job.is_array and self.tasks and self.tasks != self.job.progress.tasks:
+            subject += f".{self.tasks}"
+        return f"{subject} {DONE.get(self.effect) or REFUSED[self.effect][1]}"
+
+    @property
+    def refusal(self) -> Refusal | None:
+        return REFUSED[self.effect][0](self.message) if self.effect in REFUSED else None
+
+
+class Chosen(NamedTuple):
+    """Unfinished tasks that the caller may change."""
+
+    target: Target
+    job: JobRow
+    tasks: TaskSet
+    runs: list[RunRow]  # of the live ones
+
+    def outcome(self, effect: Effect, tasks: TaskSet | None = None) -> Outcome:
+        return Outcome(self.target, effect, self.job, tasks or self.tasks)
+
+    def run_outcome(self, effect: Effect, run: RunRow) -> Outcome:
+        return Outcome(self.target, effect, self.job, self.tasks.of([run.task]), run)
+
+
+Action = Callable[[Ledger, Chosen], Iterable[Outcome]]
+
+
+def act(caller: Caller, targets: Sequence[Target], users: Collection[str], action: Action) -> list[Outcome]:
+    """Apply an action in one transaction. Names and patterns mean jobs of `users`, by default the caller's own."""
+    outcomes: list[Outcome] = []
+    with changing(caller) as ledger:
+        privileged = is_operator(caller)
+        for target in targets:
+            jobs = ledger.adopt(unfinished(target.job, users or [caller.name]))
+            jobs = [job for job in jobs if job.finished_at is None]
+            if not jobs:
+                outcomes.append(Outcome(target, "unknown_job"))
+            live = rows.live_runs([job.id for job in jobs if job.progress.live])
+            for job in jobs:
+                tasks = job.progress.unfinished
+                if target.tasks is not None:
+                    tasks = tasks.within(target.tasks)
+                if not (privileged or job.owner == caller.name):
+                    outcomes.append(Outcome(target, "denied", job))
+                elif not tasks:
+                    outcomes.append(Outcome(target, "unknown_task", job))
+                else:
+                    runs = [ledger.adopt_run(run) for run in live.get(job.id, ()) if run.task in tasks]
+                    outcomes += action(ledger, Chosen(target, job, tasks, runs))
+    return outcomes
+
+
+def unfinished(reference: str, users: Collection[str]) -> list[JobRow]:
+    """The job with this id, or those of these users with this name. Names and users may be patterns."""
+    if (number := rows.job_number(reference)) is not None:
+        return rows.jobs_where(f"id = %s AND {rows.UNFINISHED}", number)
+    if is_literal(reference):
+        return owned_by(rows.unfinished_named(reference), users)
+    jobs = owned_by(rows.jobs_where(f"{rows.UNFINISHED} ORDER BY id"), users)
+    return jobs if reference == "*" else [job for job in jobs if matches(reference, job.name)]
+
+
+def owned_by(jobs: list[JobRow], users: Collection[str]) -> list[JobRow]:
+    owners = {owner for owner in {job.owner for job in jobs} if any(matches(user, owner) for user in users)}
+    return [job for job in jobs if job.owner in owners]
