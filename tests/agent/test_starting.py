@@ -132,12 +132,15 @@ def test_a_job_runs_at_home_by_default(node, workdir):
         ({"interpreter": "/no/sh"}, "shell", 'can\'t execute "/no/sh": No such file or directory'),
         ({"interpreter": "/no/sh", "nice": 1}, "shell", 'can\'t execute "/no/sh": No such file or directory'),
         ({"args": ["a\0b"]}, "shell", "embedded null byte"),
+        ({"workdir": "~a\0b"}, "workdir", "embedded null byte"),
+        ({"script": "\ud800"}, "shell", "can't write the script"),
+        ({"user_env": {"LONG": "x" * 2**22}, "prolog": Hook(["true"])}, "shell", "Argument list too long"),
         ({"tmpdir": "/no/such"}, "host", "can't make TMPDIR"),
         ({"owner": "no-such-user"}, "owner", 'can\'t get password entry for user "no-such-user"'),
     ],
 )
 def test_a_job_that_cannot_start_says_why(node, fields, failure, reason):
-    run = node.submit("true", **fields)
+    run = node.submit(**{"script": "true", **fields})
     end = node.ended(run)
     assert (end.failure, end.exit_status, node.server.runs[run].start) == (failure, None, None)
     assert reason in end.reason
@@ -200,6 +203,12 @@ def test_a_failed_prolog_skips_the_job_but_not_the_epilog(node):
 def test_a_failed_epilog_keeps_the_exit_status_of_the_job(node):
     end = node.ended(node.submit("exit 4", epilog=Hook(["false"])))
     assert (end.failure, end.hook_status, end.exit_status) == ("epilog", 1, 4)
+
+
+def test_a_job_that_removes_its_directory_does_not_fail_its_hooks(node):
+    (node.work / "brief").mkdir()
+    run = node.submit('rm -r "$PWD"', workdir=str(node.work / "brief"), pe_stop=Hook(["true"]), epilog=Hook(["true"]))
+    assert node.ended(run).failure is None
 
 
 def test_a_daemon_of_the_pe_lives_until_its_stop_command_and_no_longer(node):

@@ -1,5 +1,6 @@
 """One run, from its TMPDIR and prolog to its epilog."""
 
+import errno
 import os
 import signal
 import time
@@ -19,7 +20,7 @@ from gridweb_agent.shepherd.tree import Tree
 from gridweb_agent.shepherd.watch import Children, Watch
 from gridweb_agent.wire import End, Failure, Hook, Launch, RunKey, Start
 
-HOOK_NAMES = {"pe_start": "the PE's start command", "pe_stop": "the PE's stop command"}
+PE_STEPS = {"pe_start": "the PE's start command", "pe_stop": "the PE's stop command"}
 
 
 class Post(NamedTuple):
@@ -29,6 +30,13 @@ class Post(NamedTuple):
     channel: Channel
     tree: Tree
     spool: spool.Spool
+
+
+def _blamed(error: Exception, step: Failure) -> Failure:
+    """A failed hook or host closes the queue, which no variable or argument of a job may bring about."""
+    if not isinstance(error, OSError) or error.errno == errno.E2BIG:
+        return "shell"
+    return "host" if error.errno == errno.EAGAIN else step
 
 
 class Job:
@@ -74,6 +82,8 @@ class Job:
             streams.enter_workdir()
             paths, outputs = streams.open_outputs()
             self._stdio = streams.open_input(), *outputs
+            has_pe_hooks = self._launch.pe_start or self._launch.pe_stop
+            self._pe_outputs = streams.open_outputs("p")[1] if has_pe_hooks else outputs
         self._env |= {
             "SGE_CWD_PATH": streams.workdir,
             "SGE_STDIN_PATH": streams.input_path(),
@@ -96,6 +106,8 @@ class Job:
                 env["PE_HOSTFILE"] = self._spool.put("pe_hostfile", launch.hostfile, owner, 0o444)
         except OSError as error:
             raise Failed("host", f'can\'t write to "{self._spool.directory}": {cause(error)}') from None
+        except UnicodeError as error:
+            raise Failed("shell", f"can't write the script: {error}") from None
 
     def _main(self) -> None:
         launch, env = self._launch, self._env
@@ -130,7 +142,7 @@ class Job:
         self._channel.tell()
         # A delete cuts short what comes before the job. What cleans up after it runs to its end.
         code = self._children.wait_for(self._start_hook(step, hook), killable=step in ("prolog", "pe_start"))
-        name = HOOK_NAMES.get(step, f"the {step}")
+        name = PE_STEPS.get(step, f"the {step}")
         if code is None:
             raise Failed(*DELETED)
         if code < 0:
@@ -139,10 +151,7 @@ class Job:
             raise Failed(step, f"{name} exited with status {code}", code)
 
     def _start_hook(self, step: Failure, hook: Hook) -> int:
-        stdio = 0, *self._stdio[1:]
-        if step in HOOK_NAMES:
-            with Acting(self._owner):
-                stdio = 0, *self._streams.open_outputs("p")[1]
+        stdio = 0, *(self._pe_outputs if step in PE_STEPS else self._stdio[1:])  # 0 is /dev/null
         program = plan.hook_program(hook, self._hook_values())
         if hook.user in (None, self._owner.name):
             return self._spawn(step, program, self._owner_context(stdio))
@@ -155,7 +164,7 @@ class Job:
         try:
             return self._spawn(step, program, Context(user, environment.of_user(self._site, user) | self._env, stdio))
         finally:
-            with Acting(self._owner):
+            with Acting(self._owner), suppress(Failed):  # the job may have removed it
                 self._streams.enter_workdir()
 
     def _hook_values(self) -> dict[str, str]:
@@ -175,8 +184,7 @@ class Job:
         try:
             return spawn(program, context)
         except (OSError, ValueError) as error:
-            blamed = "host" if isinstance(error, BlockingIOError) else step  # no process to be had
-            raise Failed(blamed, f'can\'t execute "{program.path}": {cause(error)}') from None
+            raise Failed(_blamed(error, step), f'can\'t execute "{program.path}": {cause(error)}') from None
 
     def _clean_up(self) -> None:
         self._children.kill_all()

@@ -8,6 +8,7 @@ from gridweb_agent.wire import Hook, Launch, RunKey
 
 PATH_VARIABLE = re.compile(r"\$(HOME|USER|JOB_ID|JOB_NAME|HOSTNAME|TASK_ID)")
 HOOK_VARIABLE = re.compile(r"\$([a-z_]+)")
+OTHER_HOME = re.compile(r"~[\w.@-]+(?=/|$)")
 SHEBANG = re.compile(r"#![ \t]*([^ \t\n]+)[ \t]*([^\n]*)")
 
 
@@ -49,6 +50,8 @@ def expand(path: str, launch: Launch, run: RunKey, home: str, host: str) -> str:
     """Fill in a path's pseudo variables and its ~."""
     if path == "~" or path.startswith("~/"):
         path = "$HOME" + path[1:]
+    elif tilde := OTHER_HOME.match(path):
+        path = os.path.expanduser(tilde[0]) + path[tilde.end() :]
     values = {
         "HOME": home,
         "USER": launch.owner,
@@ -57,7 +60,7 @@ def expand(path: str, launch: Launch, run: RunKey, home: str, host: str) -> str:
         "HOSTNAME": host,
         "TASK_ID": task_number(launch, run),
     }
-    return PATH_VARIABLE.sub(lambda found: values[found[1]], os.path.expanduser(path))
+    return PATH_VARIABLE.sub(lambda found: values[found[1]], path)
 
 
 def output_name(launch: Launch, run: RunKey, letters: str) -> str:
