@@ -37,7 +37,7 @@ def overrides_by_host(queue: str, values: Values, groups: Groups) -> dict[str, V
         for where, value in rows.items():
             if where in hosts:
                 by_host[where][field] = value
-            for host in hosts.intersection(groups.get(where, ())):
+            for host in sorted(hosts.intersection(groups.get(where, ()))):
                 if host in rows:
                     continue
                 if rows[source.setdefault(host, where)] != value:

@@ -63,6 +63,8 @@ def show(kind: Kind, objects: Mapping[str, Values]) -> list[str]:
 
 def read(kind: Kind, text: str, name: str = "") -> dict[str, Given]:
     """The objects in a file, by name. `name` is for the kinds whose text has none."""
+    if kind is not HOST_CONFIGURATION and not any(logical_lines(text)):  # as a failed export leaves it
+        raise Invalid("the file is empty")
     if kind is SHARE_TREE:
         return {name: read_tree(text)}
     found: Sequence[Given]

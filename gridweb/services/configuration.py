@@ -76,7 +76,7 @@ def create(caller: Caller, kind: Kind, objects: Mapping[str, Given], *, dry_run:
         for text, given in objects.items():
             if (name := kind.parse_name(text)) in draft.objects[kind] or kind.single:
                 raise Exists(kind, name)
-            draft.put(kind, name, kind.updated(kind.defaults(), given))
+            draft.put(kind, name, _loaded(kind, name, given))
 
     return _change(caller, [kind], edit, dry_run)
 
@@ -116,10 +116,7 @@ def replace_all(
         for name, given in new.items():
             if name in draft.base[kind] and name not in old:
                 raise Exists(kind, name)
-            try:
-                draft.put(kind, name, kind.updated(kind.defaults(), given))
-            except Invalid as refusal:
-                raise Invalid(f"{kind.title(name)}: {refusal.message}", refusal.field) from None
+            draft.put(kind, name, _loaded(kind, name, given))
 
     return _change(caller, [kind], edit, dry_run)
 
@@ -178,6 +175,14 @@ def revert(caller: Caller, change_id: int, *, dry_run: bool = False) -> Outcome:
     change = history.record(change_id)
     kinds = {difference.kind for difference in change.differences}
     return _change(caller, kinds, lambda draft: history.take_back(change, draft), dry_run, reverts=change_id)
+
+
+def _loaded(kind: Kind, name: str, given: Given) -> Values:
+    """A refusal names the object, since it may be one of many."""
+    try:
+        return kind.updated(kind.defaults(), given)
+    except Invalid as refusal:
+        raise Invalid(f"{kind.title(name)}: {refusal.message}", refusal.field) from None
 
 
 def _existing(objects: Mapping[str, Stored], kind: Kind, text: str, version: int | None = None) -> tuple[str, Stored]:

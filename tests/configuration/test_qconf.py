@@ -101,6 +101,11 @@ def test_a_bad_value_is_refused_by_name_and_changes_nothing(site, qconf, setting
     assert (said.status, cause in said.err, current().stamp) == (1, True, stamp), said.err
 
 
+@pytest.mark.parametrize("flag", ["-Mrqs", "-Mconf", "-Mc", "-Mstree"])
+def test_an_empty_file_wipes_nothing(qconf, flag):
+    assert qconf(flag, "global", file="\n").err == "the file is empty"
+
+
 def test_a_file_that_lacks_a_line_is_refused(qconf):
     assert qconf("-Mq", "f", file="qname all.q\nslots 2").err == 'required attribute "hostlist" is missing'
 

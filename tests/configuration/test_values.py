@@ -14,7 +14,11 @@ from gridweb.cluster.kinds.sharing import QUOTA_SET, SHARE_TREE
 from gridweb.language.configuration.files import WIDTH, fold, logical_lines
 from gridweb.language.errors import Invalid
 
-WORDS = ["0", "1", "7", "-3", "0.5", "1e-9", "2G", "1:30:00", "INFINITY", "NONE", "true", "FALSE", "a", "b", "node1", "Node2.example.org", "@g", "/bin/x", "$pe_slots", "min", "gpu=2", "gpu=2(a", "b)", "slots=4(a:1:sr,b)", "mon-fri=6-20", "1.1.2030=on", "BATCH", "DEPT", "OFS", "sx", "load_avg*2", "to", "users", "{*}", "é", "#x"]
+WORDS = [
+    *("0", "1", "7", "-3", "0.5", "1e-9", "2G", "1:30:00", "INFINITY", "NONE", "true", "FALSE", "a", "b", "é", "#x"),
+    *("node1", "Node2.example.org", "@g", "/bin/x", "$pe_slots", "min", "gpu=2", "gpu=2(a b)", "slots=4(a:1:sr,b)"),
+    *("mon-fri=6-20", "1.1.2030=on", "BATCH", "DEPT", "OFS", "sx", "load_avg*2", "to a=1", "users {*} to a=2"),
+]
 GLUE = [" ", " ", ",", ",", ", ", "=", "", "  ", ",[node1=", "],[@g=", "]", ";", "\\", "(", "\n", "\xa0"]
 DATA = [None, True, 3, -1, 2.5, 1e300, [], ["a", "b"], ["a b"], [["a"]], {}, {"a": 1}, {"a": {}}, {"a,b": "c"}]
 WITH_FIELDS = [kind for kind in KINDS.values() if kind.fields and kind is not SHARE_TREE]

@@ -116,6 +116,5 @@ _OPTIONS = (
 OPTIONS = {option.flag: option for option in _OPTIONS}
 
 # Grid Engine has these too.
-UNSUPPORTED = {
-    "-at", "-clearusage", "-cq", "-ke", "-kec", "-kej", "-km", "-ks", "-kt", "-sds", "-secl", "-sep", "-tsm", "-verbose",
-}  # fmt: skip
+UNSUPPORTED = {"-at", "-clearusage", "-cq", "-sds", "-secl", "-sep", "-tsm", "-verbose"}
+UNSUPPORTED |= {"-ke", "-kec", "-kej", "-km", "-ks", "-kt"}

@@ -7,7 +7,7 @@ from gridweb.cluster.kinds.sharing import QUOTA_SET
 from gridweb.commands.qconf import wording
 from gridweb.commands.qconf.console import Console, Versions, names_in, values_of
 from gridweb.commands.qconf.objects import TEMPLATE
-from gridweb.language.errors import Invalid, NotFound
+from gridweb.language.errors import NotFound
 from gridweb.services import configuration
 
 
@@ -58,8 +58,6 @@ def add_quota_sets_in_editor(console: Console, *lists: str) -> None:
 
 def add_quota_sets(console: Console, content: str) -> None:
     sets = text.read(QUOTA_SET, content)
-    if not sets:
-        raise Invalid("the file holds no resource quota set")
     outcome = configuration.create(console.caller, QUOTA_SET, sets)
     # Grid Engine names only the first, and on standard output.
     console.call.say(wording.done(console.caller, "added", QUOTA_SET, next(iter(sets))))

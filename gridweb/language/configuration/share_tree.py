@@ -86,7 +86,7 @@ def _read_nodes(text: str) -> dict[str, dict[str, str]]:
         if key not in NODE_KEYS or not nodes or key in nodes[-1]:
             raise Invalid(f'"{line}" is out of place: each node has the lines {"=, ".join(NODE_KEYS)}=')
         nodes[-1][key] = value.strip()
-    for node in nodes or [{}]:
+    for node in nodes:
         if missing := [key for key in NODE_KEYS if key not in node]:
             raise Invalid(f'required attribute "{missing[0]}" is missing')
         if node["type"] not in {"0", "1"}:
