@@ -53,10 +53,10 @@ class Eligibility:
 
     def rules(self, demand: Demand) -> Iterator[Rule]:
         if demand.queues:
-            words = f"it asks for the queues {','.join(demand.queues)}"
+            words = f"it asks only for the queues {','.join(demand.queues)}"
             yield Rule(self.outside(demand.queues), words, "slave" if demand.master_queues else "any")
         if demand.master_queues:
-            words = f"it asks for the master queues {','.join(demand.master_queues)}"
+            words = f"its master asks only for the queues {','.join(demand.master_queues)}"
             yield Rule(self.outside(demand.master_queues), words, "master")
         yield from self._type_rules(demand)
         yield from self.user_rules(demand.owner, demand.groups, demand.project)
@@ -143,6 +143,8 @@ class Eligibility:
         level, places = next((level, places) for level, places in by_level if refusing[places].any())
         offered = np.unique(source.base[places[refusing[places]]]).tolist()
         asked = f"it asks for {attribute.name}={show(attribute, value)}"
+        if attribute.name in ("hostname", "qname"):
+            return f"{asked}, which does not match"
         if is_ordered(attribute):
             bound, nearest = ("most", offered[-1]) if "<" in attribute.relation else ("least", offered[0])
             has = f"at {bound} {show(attribute, nearest)} ({notation(attribute, source, level, nearest)})"

@@ -62,7 +62,12 @@ class Inquiry:
         if not causes:
             return "the cluster has no queue instances"
         general = [cause for cause in causes if not cause.instances]
-        return (general[0] if general else causes[-1] if last else max(causes, key=lambda c: len(c.instances))).text
+        if general:
+            return general[0].text
+        if not last or len(causes) == 1:
+            return max(causes, key=lambda cause: len(cause.instances)).text
+        share = f"{len(causes[-1].instances)} of {len(self.layout.instances)} queue instances"
+        return f"{causes[-1].text} (in {share}; the rest are out for other reasons)"
 
     def _fits(self, shape: Shape, usable: Mask, pe_slots_used: dict[str, int]) -> bool:
         if not shape.slots:

@@ -22,9 +22,9 @@ def verdict(scheduler, wanted):
         (demand(arch="sol*"), "it asks for arch=sol*, and the host offers hl:arch=lx-amd64"),
         (demand(gpu=1), "it asks for gpu, which is not offered"),
         (demand(deleted=1), "it asks for deleted, which is no longer defined that way"),
-        (demand(queues=("gone.q",)), "it asks for the queues gone.q"),
+        (demand(queues=("gone.q",)), "it asks only for the queues gone.q"),
         (demand(parallel=("gone", 2)), 'there is no parallel environment "gone" that it may use'),
-        (demand(parallel=("fill", 2), master_queues=("gone.q",)), "it asks for the master queues gone.q"),
+        (demand(parallel=("fill", 2), master_queues=("gone.q",)), "its master asks only for the queues gone.q"),
         (demand(parallel=("smp", 5, 8)), '5 slots of the parallel environment "smp" on one host, and even an empty'),
         (demand(parallel=("fill", 13)), "even an empty cluster gives 12"),
         (demand(parallel=("pairs", 3)), "2 on each host, and no multiple of 2"),
@@ -36,6 +36,11 @@ def test_what_can_never_run_is_told_with_the_arithmetic(wanted, words):
     standing, said = verdict(scheduler_of(queue(attributes={"h_rt": 3600}), everywhere=offer(lic=1), pes=pes), wanted)
     assert standing == "never"
     assert words in said
+
+
+def test_the_summary_says_when_its_cause_covers_only_some_instances():
+    _, said = verdict(scheduler_of(), demand(hostname="node1", mem_free=20 * G))
+    assert said.endswith("has 16G (in 1 of 3 queue instances; the rest are out for other reasons)")
 
 
 def test_a_cluster_without_queues_says_so():
@@ -60,7 +65,7 @@ def test_instances_are_grouped_by_cause():
     report(scheduler, "node4", np_load_avg=3)
     explanation = scheduler.explain(demand(hostname="!node1", ram=2 * G), NOW)
     assert [(cause.text, " ".join(cause.instances)) for cause in explanation.causes] == [
-        ("it asks for hostname=!node1, and the queue offers qf:hostname=node1", "all.q@node1"),
+        ("it asks for hostname=!node1, which does not match", "all.q@node1"),
         ("the queue is disabled", "all.q@node2"),
         ("the host has not been heard from", "all.q@node3"),
         ("the queue is past its load thresholds (all.q@node4: alarm hl:np_load_avg=3 load-threshold=2)", "all.q@node4"),
