@@ -1,0 +1,1 @@
+"""The pages for admins: queues, hosts, configuration, the scheduler and accounts."""
