@@ -21,6 +21,7 @@ from gridweb_agent.wire import COMMANDS_PATH, VOUCH_HEADER, encode
 
 LARGEST_BODY = 32 * 2**20
 REQUEST_SECONDS = 300  # a command may have its user in an editor between two requests
+DISCARD_SECONDS = 5
 ACCOUNT_SECONDS = 10
 COMMAND_PATH = re.compile(re.escape(COMMANDS_PATH) + r"[\w/-]*", re.ASCII)
 NOT_RELAYED = http11.error_reply(404, "not_found", f"an agent relays only POST requests under {COMMANDS_PATH}")
@@ -49,6 +50,10 @@ class Relay:
         stays = not (refusal or head.closes())
         headers = {"Content-Type": reply.content_type, "Connection": "keep-alive" if stays else "close"}
         writer.write(http11.message(f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}", headers, reply.body))
+        if refusal:  # a caller that is still sending would meet a broken pipe instead of the answer
+            async with asyncio.timeout(DISCARD_SECONDS):
+                while await reader.read(2**16):
+                    pass
         return stays
 
     async def _forward(self, head: http11.Head, body: bytes, uid: int) -> http11.Reply:

@@ -41,13 +41,13 @@ def test_commands_are_relayed_as_the_user_that_the_kernel_names(node):
         ({"path": ORDERS_PATH}, 404),
         ({"path": COMMANDS_PATH + "../agent/orders"}, 404),
         ({"path": COMMANDS_PATH + "%2e%2e/agent/orders"}, 404),
-        ({"headers": {"Content-Length": str(2**25 + 1)}}, 413),
+        ({"body": bytes(2**25 + 1)}, 413),
         ({"headers": {"Content-Length": "-1"}}, 411),
     ],
 )
 def test_anything_but_a_command_is_refused(node, request_fields, status):
     before = len(node.server.commands)
-    assert ask(connect(node), body=b"", **request_fields)[0] == status
+    assert ask(connect(node), **request_fields)[0] == status
     assert len(node.server.commands) == before
 
 
