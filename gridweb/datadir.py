@@ -4,28 +4,23 @@ import os
 import secrets
 from pathlib import Path
 
+from gridweb_agent.durable import write_durably
 from gridweb_client.places import state_directory
+
+DATABASE = "gridweb.sqlite3"
 
 
 def default_data_directory() -> Path:
+    if chosen := os.environ.get("GRIDWEB_DATA"):
+        return Path(chosen).absolute()
     return Path("/var/lib/gridweb") if os.geteuid() == 0 else Path(state_directory(), "data")
 
 
-def write_private(path: Path, content: bytes) -> None:
-    """Write a file whole or not at all, for this user's eyes only."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-
-
-def secret_key(data: Path) -> str:
-    """Django's secret, made together with the directory on first use."""
-    path = data / "secret-key"
-    if not path.exists():
-        data.mkdir(parents=True, exist_ok=True)
-        data.chmod(0o700)
-        write_private(path, secrets.token_urlsafe(50).encode())
-    return path.read_text()
+def prepare(data: Path) -> str:
+    """Make the directory on first use, with files that only this user can read. Returns Django's secret."""
+    secret = data / "secret-key"
+    if not secret.exists():
+        data.mkdir(0o700, parents=True, exist_ok=True)
+        (data / DATABASE).touch(0o600)
+        write_durably(str(secret), secrets.token_urlsafe(50).encode())
+    return secret.read_text()

@@ -1,26 +1,27 @@
 """Django's settings. All that differs between sites is in the data directory, `GRIDWEB_DATA`."""
 
 import os
+import socket
 from pathlib import Path
 
-from gridweb.datadir import default_data_directory, secret_key
+from gridweb import datadir
 
 PACKAGE = Path(__file__).parent
 # A wheel carries the templates and static files inside the package; a checkout has them beside it.
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
-DATA = Path(os.environ.get("GRIDWEB_DATA") or default_data_directory())
+DATA = datadir.default_data_directory()
 
-SECRET_KEY = secret_key(DATA)
+SECRET_KEY = datadir.prepare(DATA)
 ALLOWED_HOSTS = ["*"]  # no link is ever built from the Host header
 ROOT_URLCONF = "gridweb.urls"
 ASGI_APPLICATION = "gridweb.asgi.application"
 APPEND_SLASH = False
 USE_I18N = False
+TIME_ZONE = "UTC"
+LOGGING_CONFIG = None  # `gridweb up` sets up the log
 
 INSTALLED_APPS = [
-    "django.contrib.auth",
-    "django.contrib.contenttypes",
-    "django.contrib.sessions",
+    "daphne",
     "django.contrib.staticfiles",
     "rest_framework",
     "drf_spectacular",
@@ -37,7 +38,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATABASES = {
     "default": {
         "ENGINE": "gridweb.database",
-        "NAME": DATA / "gridweb.sqlite3",
+        "NAME": DATA / datadir.DATABASE,
         "CONN_MAX_AGE": None,
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
@@ -49,3 +50,44 @@ DATABASES = {
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
+
+# For the pages. The API and the q-commands take no cookies, and are served without any.
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "gridweb.dashboard.middleware.DashboardMiddleware",
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": ["django.template.context_processors.request", "gridweb.dashboard.context.frame"]
+        },
+    }
+]
+CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20  # the server refuses a larger body before it reads it
+
+REST_FRAMEWORK = {
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "UNAUTHENTICATED_USER": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Gridweb",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+    "POSTPROCESSING_HOOKS": ["gridweb.api.schema.add_components"],
+}
+
+EMAIL_HOST = os.environ.get("GRIDWEB_SMTP_HOST", "localhost")
+EMAIL_PORT = int(os.environ.get("GRIDWEB_SMTP_PORT", "25"))
+EMAIL_TIMEOUT = 5
+DEFAULT_FROM_EMAIL = os.environ.get("GRIDWEB_MAIL_FROM", f"gridweb@{socket.gethostname()}")

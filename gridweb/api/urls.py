@@ -11,6 +11,10 @@ urlpatterns = [
     *cluster.urlpatterns,
     *configuration.urlpatterns,
     *accounts.urlpatterns,
+    # The `gridweb` command asks here, since an agent relays only what is under commands/.
+    path("commands/gridweb/sign-in-link", accounts.SignInLinks.as_view(schema=None)),
+    path("commands/gridweb/token", accounts.Tokens.as_view(schema=None)),
+    path("commands/gridweb/join-token", cluster.JoinTokens.as_view(schema=None)),
     path("schema", SpectacularJSONAPIView.as_view(), name="api-schema"),
     path("docs", SpectacularSwaggerSplitView.as_view(url_name="api-schema"), name="api-docs"),
     re_path("", no_such_endpoint),

@@ -29,7 +29,9 @@ def heads() -> list[tuple[int, WaitingJob]]:
 
 
 def lines() -> list[Line]:
-    return [Line(category, demand_of(category), _from_head(category, head)) for category, head in heads()]
+    return [
+        Line(category, demand_of(category), _from_head(category, head), head.submitted) for category, head in heads()
+    ]
 
 
 def _from_head(category: int, head: WaitingJob) -> Iterator[WaitingJob]:

@@ -23,8 +23,9 @@ def receive(host: str, reports: Reports) -> None:
         apply(ledger, ((own[report.run], report) for report in reports.runs if report.run in own))
         if reports.holding is not None:
             held = set(reports.holding)
-            started = map(ledger.adopt_run, rows.runs_where(f"{rows.LIVE} AND +host = %s", host))
-            forgotten = [run for run in started if run.state == "running" and run.key not in held]
+            live = map(ledger.adopt_run, rows.runs_where(f"{rows.LIVE} AND +host = %s", host))
+            delivered = [run for run in live if run.state == "running" or run.order_serial is None]
+            forgotten = [run for run in delivered if run.key not in held]
             delivery.give_up(ledger, forgotten, f"lost: the agent on {host} restarted with no record of it")
         if reports.load is not None:
             if not hosts.is_heard(host):

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Debian's Python comes with neither pip nor ensurepip, so pip is run from its own wheel.
+PIP := $(wildcard tools/vendor/pip-*.whl)
+
+.PHONY: run test lint conformance bench
+
+run: .venv/installed
+	@exec $(BIN)/gridweb up $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	scratch=$$(mktemp -d) && trap 'rm -r $$scratch' EXIT && GRIDWEB_DATA=$$scratch $(BIN)/mypy
+	$(BIN)/lint-imports
+
+# These two need root: they build a four-host cluster in namespaces.
+conformance:
+	tests/conformance/run -j 2 $$(sed 's|.*|tests/conformance/cases/&.sh|' tests/conformance/delivered)
+
+bench: .venv/installed
+	tests/lab/bench sge slurm gridweb $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gridweb needs Python 3.11 or later: set PYTHON")'
+	$(PYTHON) -m venv --without-pip .venv
+	$(BIN)/python $(PIP)/pip install --quiet --no-index $(PIP)
+
+.venv/installed: requirements.txt pyproject.toml | $(BIN)/pip
+	@echo 'Installing Gridweb and its libraries into .venv'
+	$(BIN)/pip install --quiet --requirement requirements.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@
+
+.venv/installed-dev: requirements-dev.txt .venv/installed
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt
+	@touch $@

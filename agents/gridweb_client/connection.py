@@ -1,0 +1,109 @@
+"""A command's way to the server: the local socket, or GRIDWEB_URL with GRIDWEB_TOKEN."""
+
+import _socket
+import os
+import time
+
+from gridweb_client import fastjson, places
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+RETRY_SECONDS = 8  # enough to ride out a restart
+ANSWER_SECONDS = 300
+PAUSE_SECONDS = 0.1
+AWAY = 502, 503, 504
+
+
+class Failure(Exception):
+    """Its text is for the user."""
+
+
+class Connection:
+    def __init__(self) -> None:
+        self._url = os.environ.get("GRIDWEB_URL", "").rstrip("/")
+        self._socket: _socket.socket | None = None
+
+    def call(self, command: str, body: str, for_ever: bool = False) -> "Any":
+        path, deadline = f"/api/v1/commands/{command}", None
+        while True:
+            try:
+                status, answer = (self._post_remotely if self._url else self._post_locally)(path, body.encode())
+                if status not in AWAY:
+                    return _content(status, answer)
+                trouble = "it does not answer this host"
+            except OSError as error:
+                trouble = error.strerror or str(error)
+                self._socket = None
+            deadline = deadline or time.monotonic() + RETRY_SECONDS
+            if time.monotonic() > deadline and not for_ever:
+                raise Failure(f"cannot reach the Gridweb server{f' at {self._url}' * bool(self._url)}: {trouble}")
+            time.sleep(PAUSE_SECONDS if time.monotonic() < deadline else 1)
+
+    def _post_locally(self, path: str, body: bytes) -> tuple[int, bytes]:
+        connection = self._socket = self._socket or _connect()
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+        connection.sendall(head.encode() + body)
+        received = bytearray()
+        while b"\r\n\r\n" not in received:
+            received += _receive(connection)
+        head = received[: received.index(b"\r\n\r\n")].decode("latin-1").lower()
+        del received[: len(head) + 4]
+        length = int(head.partition("\r\ncontent-length:")[2].partition("\r\n")[0] or 0)
+        while len(received) < length:
+            received += _receive(connection)
+        return int(head.split()[1]), bytes(received)
+
+    def _post_remotely(self, path: str, body: bytes) -> tuple[int, bytes]:
+        import http.client
+        import ssl
+        from urllib.parse import urlsplit
+
+        url, token = urlsplit(self._url), os.environ.get("GRIDWEB_TOKEN", "").strip()
+        if not (url.scheme == "https" or (url.scheme == "http" and url.hostname in ("localhost", "127.0.0.1", "::1"))):
+            raise Failure("GRIDWEB_URL must start with https://, or with http:// for this machine")
+        if not token:
+            raise Failure("GRIDWEB_URL needs GRIDWEB_TOKEN too; `gridweb token` makes one")
+        connection = http.client.HTTPConnection(url.netloc, timeout=ANSWER_SECONDS)
+        try:
+            if url.scheme == "https":
+                context = ssl.create_default_context(cafile=os.environ.get("GRIDWEB_CA"))
+                connection = http.client.HTTPSConnection(url.netloc, timeout=ANSWER_SECONDS, context=context)
+            connection.request("POST", url.path + path, body, {"Authorization": f"Bearer {token}"})
+            response = connection.getresponse()
+            return response.status, response.read()
+        except ssl.SSLCertVerificationError as error:
+            raise Failure(
+                f"{self._url} is not trusted ({error.verify_message}); set GRIDWEB_CA to its ca.crt"
+            ) from None
+        except http.client.HTTPException as error:
+            raise OSError(repr(error)) from None
+        finally:
+            connection.close()
+
+
+def _connect() -> _socket.socket:
+    for path in places.candidates():
+        connection = _socket.socket(_socket.AF_UNIX)
+        if connection.connect_ex(path) == 0:
+            connection.settimeout(ANSWER_SECONDS)
+            return connection
+        connection.close()
+    raise OSError(f"nothing listens on {' or '.join(places.candidates())}")
+
+
+def _receive(connection: _socket.socket) -> bytes:
+    if data := connection.recv(2**18):
+        return data
+    raise OSError("it closed the connection")
+
+
+def _content(status: int, answer: bytes) -> "Any":
+    try:
+        content = fastjson.loads(answer.decode())
+        if status < 400:
+            return content
+        raise Failure(content["error"]["message"])
+    except (ValueError, LookupError, TypeError):
+        raise Failure(f"the answer, with HTTP status {status}, is not a Gridweb server's") from None

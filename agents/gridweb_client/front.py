@@ -1,0 +1,148 @@
+"""The one front end of all q-commands. The server parses and renders; this only fetches what it asks for.
+
+It imports next to nothing, since Python's start-up is most of a command's time.
+"""
+
+import os
+import sys
+import time
+
+from gridweb_client import fastjson
+from gridweb_client.connection import Connection, Failure
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+VARIABLES = "HOME", "LOGNAME", "PATH", "SHELL", "MAIL", "TZ"
+DEFAULTS = {"qsub": ".sge_request", "qstat": ".sge_qstat"}
+LARGEST_FILE = 5 * 2**20
+SUBMITTERS = "qsub", "qalter", "qresub"
+PUNCTUATION = str.maketrans("\"'", "  ")
+
+
+def main() -> None:
+    name = os.path.basename(sys.argv[0])
+    try:
+        status = _converse(name, _invocation(name))
+    except Failure as failure:
+        _write(2, f"error: {failure}\n")
+        status = 1
+    except KeyboardInterrupt:
+        status = 130
+    except BrokenPipeError:
+        status = 141
+    os._exit(status)  # nothing is buffered, and tearing the interpreter down takes a millisecond
+
+
+def _converse(name: str, sent: "dict[str, Any]") -> int:
+    connection = Connection()
+    while True:
+        answer = connection.call(name, fastjson.dumps(sent), for_ever="resume" in sent)
+        if "need" in answer:
+            _supply(name, sent, answer)
+            continue
+        _write(1, answer.get("stdout", ""))
+        _write(2, answer["stderr"])
+        if answer.get("resume") is None:
+            return int(answer["status"])
+        sent["resume"] = answer["resume"]
+
+
+def _invocation(name: str) -> "dict[str, Any]":
+    files, seen = {}, []
+    if name in DEFAULTS:
+        for path in f"~/{DEFAULTS[name]}", DEFAULTS[name]:
+            real = os.path.expanduser(path)
+            if os.path.isfile(real) and not any(os.path.samefile(real, other) for other in seen):
+                files[path] = _read(real)
+                seen.append(real)
+    return {
+        "argv": [_text(os.fsencode(argument)) for argument in sys.argv[1:]],
+        "key": os.urandom(16).hex(),
+        "cwd": _directory(),
+        "env": {key: value for key, value in _environment().items() if key in VARIABLES or key.startswith("SGE_")},
+        "zone": os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime").partition("zoneinfo/")[2],
+        "utc_offset": time.localtime().tm_gmtoff,
+        "terminal": os.isatty(2),
+        "files": files,
+    }
+
+
+def _supply(name: str, sent: "dict[str, Any]", answer: "dict[str, str]") -> None:
+    need, text = answer["need"], answer["text"]
+    if need == "file" and text not in sent["files"] and _was_named(text, sent):
+        sent["files"][text] = _read(_raw(text))
+    elif need == "stdin" and "stdin" not in sent:
+        sent["stdin"] = _read(0)
+        if not isinstance(sent["stdin"], str):
+            raise Failure(f"cannot read the standard input: {sent['stdin']['error']}")
+    elif need == "env" and name in SUBMITTERS and "whole_env" not in sent:
+        sent.update(env=_environment(), whole_env=True)
+    elif need == "edit" and name == "qconf" and "edit" not in sent:
+        sent["edit"] = {"text": _edit(text), "note": answer["note"]}
+    else:
+        raise Failure(f"the server asked for what this command does not give: {need} {text[:200]}")
+
+
+def _was_named(path: str, sent: "dict[str, Any]") -> bool:
+    """By the user: as an argument, or after -@ in a script or a file of options."""
+    if path in sent["argv"]:
+        return True
+    texts = [text for text in (*sent["files"].values(), sent.get("stdin")) if isinstance(text, str)]
+    wanted = f" -@ {' '.join(path.translate(PUNCTUATION).split())} "
+    return any(wanted in f" {' '.join(text.replace('-@', ' -@').translate(PUNCTUATION).split())} " for text in texts)
+
+
+def _read(source: str | bytes | int) -> str | dict[str, str]:
+    try:
+        with open(source, "rb") as file:
+            content = file.read(LARGEST_FILE + 1)
+    except OSError as error:
+        return {"error": error.strerror or str(error)}
+    return _text(content) if len(content) <= LARGEST_FILE else {"error": f"larger than {LARGEST_FILE >> 20} MiB"}
+
+
+def _edit(text: str) -> str:
+    import subprocess
+    import tempfile
+
+    editor = os.environ.get("EDITOR") or "vi"
+    with tempfile.TemporaryDirectory(prefix="qconf-") as directory:
+        path = os.path.join(directory, "configuration")
+        with open(path, "wb") as file:
+            file.write(_raw(text))
+        if subprocess.call(["/bin/sh", "-c", f'{editor} "$0"', path]):
+            raise Failure(f"the editor ({editor}) failed, so nothing was changed")
+        edited = _read(path)
+    if not isinstance(edited, str):
+        raise Failure(f"cannot read what the editor saved: {edited['error']}")
+    return edited
+
+
+def _environment() -> dict[str, str]:
+    # As the process was given it: Python adds LC_CTYPE to its own copy.
+    with open("/proc/self/environ", "rb") as file:
+        entries = [entry.partition("=") for entry in _text(file.read()).split("\0")]
+    return {key: value for key, equals, value in entries if key and equals}
+
+
+def _directory() -> str:
+    try:
+        return _text(os.getcwdb())
+    except OSError as error:
+        raise Failure(f"cannot tell the current directory: {error.strerror}") from None
+
+
+def _text(raw: bytes) -> str:
+    return raw.decode(errors="surrogateescape")
+
+
+def _raw(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _write(descriptor: int, text: str) -> None:
+    if text:
+        with open(descriptor, "wb", closefd=False) as stream:
+            stream.write(_raw(text))

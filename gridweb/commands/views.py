@@ -1,0 +1,58 @@
+"""The endpoint behind every q-command."""
+
+import logging
+from importlib import import_module
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_POST
+
+from gridweb.accounts.identity import identify_user
+from gridweb.commands.call import Call, Invocation, Need
+from gridweb.language.errors import NotFound, Refusal
+from gridweb.parking import park
+from gridweb_agent.wire import POLL_SECONDS, decode, encode
+
+NAMES = "qacct", "qalter", "qconf", "qdel", "qhold", "qhost", "qmod", "qresub", "qrls", "qselect", "qstat", "qsub"
+COMMANDS = {name: import_module(f"gridweb.commands.{name}") for name in NAMES}
+
+log = logging.getLogger(__name__)
+
+
+@require_POST
+def run_command(request: HttpRequest, name: str) -> HttpResponse:
+    try:
+        if name not in COMMANDS:
+            raise NotFound(f"{name} is not a command of this server")
+        call = Call(identify_user(request), decode(request.body, Invocation))
+    except (Refusal, ValueError) as error:
+        return _answer(stderr=f"error: {error}\n", status=1)
+    try:
+        run(name, call)
+    except Need as need:
+        return _answer(need=need.what, text=need.text, note=need.note)
+    except Exception:
+        log.exception("%s failed for %s", name, call.caller)
+        return _answer(stderr=f"error: the server failed to run {name}; its log has the details\n", status=1)
+    if call.topic and not (call.stdout or call.stderr) and (parked := park(request, POLL_SECONDS, call.topic)):
+        return parked
+    return _answer(stdout=_text(call.stdout), stderr=_text(call.stderr), status=call.status, resume=call.resume)
+
+
+def run(name: str, call: Call) -> None:
+    command = COMMANDS[name]
+    try:
+        if call.sent.argv in (["-help"], ["--help"]):
+            call.say(command.USAGE.rstrip())
+        else:
+            command.run(call)
+    except Refusal as refusal:
+        call.fail(refusal.message)
+
+
+def _text(lines: list[str]) -> str:
+    return "\n".join([*lines, ""])
+
+
+def _answer(**fields: Any) -> HttpResponse:
+    return HttpResponse(encode(fields), "application/json")

@@ -1,0 +1,38 @@
+"""Routes each connection: websockets to Channels, static files to ServeStatic, and the rest to Django."""
+
+from pathlib import Path
+from typing import Any
+
+import drf_spectacular_sidecar
+from django.conf import settings
+from django.core.handlers.exception import convert_exception_to_response
+from django.core.handlers.wsgi import WSGIHandler
+from servestatic import ServeStaticASGI
+
+from gridweb.dashboard import routing
+from gridweb.server.bridge import Bridge, Receive, Scope, Send
+
+
+class BareHandler(WSGIHandler):
+    def load_middleware(self, is_async: bool = False) -> None:
+        self._view_middleware = self._template_response_middleware = self._exception_middleware = []  # type: ignore[var-annotated]
+        self._middleware_chain = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
+
+
+def build_application() -> Any:
+    # Each has its own threads, so that pages that wait for an agent cannot keep the agent from answering.
+    agents, scripts = Bridge(BareHandler(), "agents", 2), Bridge(BareHandler(), "api", 8)
+    pages = Bridge(WSGIHandler(), "pages", 8)
+    static = ServeStaticASGI(pages, max_age=60)
+    for directory in *settings.STATICFILES_DIRS, Path(drf_spectacular_sidecar.__file__).with_name("static"):
+        static.add_files(directory, settings.STATIC_URL)
+
+    async def application(scope: Scope, receive: Receive, send: Send) -> None:
+        door: Any = static
+        if scope["type"] == "websocket":
+            door = routing.application
+        elif scope["path"].startswith("/api/"):
+            door = agents if scope["path"].startswith("/api/v1/agent/") else scripts
+        await door(scope, receive, send)
+
+    return application

@@ -1,0 +1,122 @@
+"""The `gridweb` command. Django is imported only by the subcommands that need it."""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from gridweb.datadir import DATABASE, default_data_directory
+from gridweb.server import sockets
+from gridweb_client import places
+from gridweb_client.connection import Connection, Failure
+
+DEFAULT_ADDRESS = "127.0.0.1:8700"
+
+
+def main() -> None:
+    options = _parser().parse_args()
+    try:
+        options.run(options)
+    except Failure as failure:
+        sockets.give_up(str(failure))
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="gridweb", description="A cluster batch scheduler that lives in the browser.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: Any) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+        added.set_defaults(run=run)
+        return added
+
+    server, simulated = command("up", up), command("demo", demo)
+    for each in server, command("check", check):
+        each.add_argument(
+            "--data", type=Path, default=default_data_directory(), metavar="DIR", help="default: %(default)s"
+        )
+    for each in server, simulated:
+        each.add_argument("--listen", default=DEFAULT_ADDRESS, metavar="HOST:PORT", help="default: %(default)s")
+    simulated.set_defaults(no_agent=True, tls=False, cert=None)
+    server.add_argument("--no-agent", action="store_true", help="run no jobs on this host")
+    server.add_argument("--tls", action="store_true", help="speak TLS on loopback too; beyond it, that is always so")
+    server.add_argument("--cert", type=Path, metavar="FILE", help="a certificate chain, in place of the cluster's own")
+    server.add_argument("--key", type=Path, metavar="FILE", help="its private key, if that is in another file")
+    command("login", login)
+    command("join-token", join_token)
+    tokens = command("token", token)
+    tokens.add_argument("label", nargs="?", default="command line", help="what it is for")
+    tokens.add_argument("--days", type=int, help="let it expire")
+    return parser
+
+
+def up(options: argparse.Namespace) -> None:
+    """Start the server, the scheduler and an agent for this host."""
+    if options.key and not options.cert:
+        sockets.give_up("--key needs --cert")
+    _serve(options, options.data.absolute(), simulated=False)
+
+
+def demo(options: argparse.Namespace) -> None:
+    """Start a busy simulated cluster in a scratch directory."""
+    with tempfile.TemporaryDirectory(prefix="gridweb-demo-") as scratch:
+        os.environ.setdefault("GRIDWEB_SOCKET", str(Path(scratch, places.SERVER_SOCKET)))
+        _serve(options, Path(scratch), simulated=True)
+
+
+def _serve(options: argparse.Namespace, data: Path, simulated: bool) -> None:
+    os.umask(0o022)
+    with sockets.lock(data):
+        network = sockets.listen_on(*sockets.split_address(options.listen))
+        local = sockets.listen_locally(Path(places.listening_path(places.SERVER_SOCKET)).absolute())
+        _set_up_django(data)
+        from gridweb.server import demo, serve
+
+        serve.serve(options, local, network, demo.start if simulated else None)
+
+
+def check(options: argparse.Namespace) -> None:
+    """Verify that what is stored is consistent. The server may be running."""
+    if not os.access(options.data / DATABASE, os.R_OK):
+        sockets.give_up(f"there is no cluster in {options.data} that you may read")
+    _set_up_django(options.data.absolute())
+    from gridweb.dispatch.invariants import violations
+
+    found = violations()
+    print("\n".join(found) or "All is consistent.")
+    sys.exit(bool(found))
+
+
+def login(_: argparse.Namespace) -> None:
+    """Print a link that signs a browser in as you, once."""
+    print(_post("sign-in-link")["url"])
+
+
+def join_token(_: argparse.Namespace) -> None:
+    """Print a token with which hosts can join for a day (managers only)."""
+    offer = _post("join-token")
+    print(offer["token"])
+    if offer["this_machine_only"]:
+        print("Only this machine can join: for others, start the server with --listen HOST:PORT.", file=sys.stderr)
+
+
+def token(options: argparse.Namespace) -> None:
+    """Print a new token for the REST API, and for GRIDWEB_TOKEN."""
+    print(_post("token", label=options.label, days=options.days)["token"])
+
+
+def _post(name: str, **fields: object) -> Any:
+    return Connection().call(f"gridweb/{name}", json.dumps(fields))
+
+
+def _set_up_django(data: Path) -> None:
+    # Nothing here is worth a BLAS thread pool.
+    os.environ.update(GRIDWEB_DATA=str(data), DJANGO_SETTINGS_MODULE="gridweb.settings", OPENBLAS_NUM_THREADS="1")
+    import django
+
+    django.setup()

@@ -1,0 +1,100 @@
+"""daphne, on sockets that are already open. It also learns who calls on the local one, and bounds what it holds."""
+
+import asyncio
+import socket
+import struct
+from collections.abc import Callable
+from typing import Any
+
+from daphne.http_protocol import HTTPFactory, WebRequest
+from daphne.server import Server
+from django.conf import settings
+from twisted.internet import reactor
+from twisted.protocols.tls import TLSMemoryBIOFactory
+
+from gridweb.accounts.identity import PEER_UID
+from gridweb.api.base import problem
+
+PEER = struct.Struct("iII")  # pid, uid, gid
+
+
+class BoundedRequest(WebRequest):  # type: ignore[misc]
+    """Refuses a large body as it announces itself or arrives. daphne would first take in all of it."""
+
+    _received = 0
+    _refused = False
+
+    def gotLength(self, length: int | None) -> None:  # noqa: N802
+        super().gotLength(length)
+        self._check(length or 0)
+
+    def handleContentChunk(self, data: bytes) -> None:  # noqa: N802
+        self._received += len(data)
+        self._check(self._received)
+        if not self._refused:
+            super().handleContentChunk(data)
+
+    def process(self) -> Any:
+        return None if self._refused else super().process()
+
+    def _check(self, size: int) -> None:
+        most = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        if size > most and not self._refused:
+            self._refused = True
+            body = problem(413, "too_large", f"a request may hold at most {most >> 20} MiB").content
+            head = f"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+            self.channel.transport.write(f"{head}\r\nConnection: close\r\n\r\n".encode() + body)
+            self.channel.loseConnection()
+
+
+class BoundedFactory(HTTPFactory):  # type: ignore[misc]
+    def buildProtocol(self, address: Any) -> Any:  # noqa: N802
+        channel = super().buildProtocol(address)
+        channel.requestFactory = BoundedRequest
+        return channel
+
+    def acceptableProtocols(self) -> list[bytes]:  # noqa: N802
+        return [b"http/1.1"]
+
+
+class WebServer(Server):  # type: ignore[misc]
+    def __init__(
+        self, application: Any, local: socket.socket, network: socket.socket, tls: Any, ready: Callable[[], None]
+    ) -> None:
+        super().__init__(
+            application, ["unused"], request_buffer_size=2**20, server_name="", ready_callable=self._listen
+        )
+        self.endpoints = []
+        self._local, self._network, self._tls, self._ready = local, network, tls, ready
+
+    def _listen(self) -> None:
+        plain: Any = BoundedFactory(self)
+        secure = TLSMemoryBIOFactory(self._tls, False, plain) if self._tls else plain
+        for listener, factory in (self._local, plain), (self._network, secure):
+            listener.setblocking(False)
+            reactor.adoptStreamPort(listener.fileno(), listener.family, factory)  # type: ignore[attr-defined]
+            listener.close()
+        reactor.callWhenRunning(self._ready)  # type: ignore[attr-defined]
+
+    def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
+        if scope["type"] == "http" and not scope["client"]:
+            connection = protocol.transport.getHandle()
+            if connection.family == socket.AF_UNIX:
+                scope[PEER_UID] = PEER.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, PEER.size))[
+                    1
+                ]
+        return super().create_application(protocol, scope)
+
+    async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
+        await super().handle_reply(protocol, message)
+        # A download goes no faster than its client reads.
+        while message.get("more_body") and protocol.channel and protocol.channel._waitingForTransport:
+            await asyncio.sleep(0.01)
+
+    def kill_all_applications(self) -> Any:
+        self.connections = {key: entry for key, entry in self.connections.items() if "application_instance" in entry}
+        return super().kill_all_applications()
+
+    def protocol_disconnected(self, protocol: Any) -> None:
+        if protocol in self.connections:
+            super().protocol_disconnected(protocol)

@@ -1,0 +1,59 @@
+import pytest
+from msgspec.structs import replace
+
+from gridweb.language.errors import Invalid
+from gridweb.language.spec import JobSpec
+from gridweb.services import alteration, control, submission
+from gridweb.services.reasons import why_waiting
+from support.cluster import ALICE, BOB, targets
+
+
+def test_a_successor_is_ready_in_the_transaction_that_ends_its_last_predecessor(played):
+    one, two, foreign = played.submit(name="step_a"), played.submit(name="step_b"), played.submit(BOB, name="step_c")
+    job = played.submit(after=["step_*", "nobody", 99])
+    played.settle()
+    assert why_waiting(played.job(job)).summary == "It waits for job 1 to end, job 2 to end."
+    played.end(one, exit_status=1)
+    assert played.job(job).state == "held"
+    played.end(two)
+    assert (played.job(job).state, played.job(foreign).state) == ("waiting", "running")
+
+
+@pytest.mark.parametrize("already", [False, True])
+@pytest.mark.parametrize(("status", "states"), [(0, ["waiting", "deleted"]), (1, ["deleted", "waiting"])])
+def test_success_and_failure_each_release_their_own(played, status, states, already):
+    first = played.submit()
+    played.settle()
+    if already:
+        played.end(first, exit_status=status)
+    followers = played.submit(after_success=[first]), played.submit(after_failure=[first])
+    played.end(first, exit_status=status)
+    assert [played.job(job).state for job in followers] == states
+
+
+def test_a_long_chain_that_can_never_run_is_deleted_whole(played):
+    first = played.submit(hold=True)
+    chain = submission.submit(ALICE, [JobSpec(command="true", after_success=[job]) for job in range(1, 1500)])
+    control.delete(ALICE, targets(first))
+    assert played.job(chain[-1].id).state == "deleted"
+
+
+def test_jobs_in_one_request_can_wait_for_each_other_by_name(played):
+    submission.submit(ALICE, [JobSpec(command="true", name="first"), JobSpec(command="true", after=["first"])])
+    assert played.job(2).state == "held"
+
+
+def test_a_task_waits_for_the_tasks_that_overlap_it(played):
+    first = played.submit(tasks="1-6")
+    second = played.submit(tasks="1-6:2", after_tasks=[first])
+    played.settle()
+    for task in 1, 3, 4:
+        played.end(first, task)
+    assert list(played.job(second).progress.eligible) == [3]
+
+
+def test_a_job_cannot_be_made_to_wait_for_itself(played):
+    first = played.submit(hold=True)
+    third = played.submit(after=[played.submit(after=[first])])
+    with pytest.raises(Invalid, match="itself"):
+        alteration.alter(ALICE, targets(first), lambda spec: replace(spec, after=[third]))
