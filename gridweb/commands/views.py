@@ -14,7 +14,6 @@ from gridweb.parking import park
 from gridweb_agent.wire import POLL_SECONDS, decode, encode
 
 NAMES = "qacct", "qalter", "qconf", "qdel", "qhold", "qhost", "qmod", "qresub", "qrls", "qselect", "qstat", "qsub"
-COMMANDS = {name: import_module(f"gridweb.commands.{name}") for name in NAMES}
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +21,7 @@ log = logging.getLogger(__name__)
 @require_POST
 def run_command(request: HttpRequest, name: str) -> HttpResponse:
     try:
-        if name not in COMMANDS:
+        if name not in NAMES:
             raise NotFound(f"{name} is not a command of this server")
         call = Call(identify_user(request), decode(request.body, Invocation))
     except (Refusal, ValueError) as error:
@@ -40,7 +39,7 @@ def run_command(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def run(name: str, call: Call) -> None:
-    command = COMMANDS[name]
+    command = import_module(f"gridweb.commands.{name}")
     try:
         if call.sent.argv in (["-help"], ["--help"]):
             call.say(command.USAGE.rstrip())

@@ -22,7 +22,8 @@ RULES = {
             SELECT 1 FROM jobs_run WHERE job_id = run.job_id AND task = run.task AND attempt > run.attempt)""",
     "has a finished run with no result": "SELECT job_id FROM jobs_run WHERE (state = 'finished') != (result != '')",
     "has a run whose state is not in its history": """
-        SELECT job_id FROM (SELECT job_id, id, state FROM jobs_run EXCEPT SELECT job_id, run_id, kind FROM jobs_event)""",
+        SELECT job_id FROM (
+            SELECT job_id, id, state FROM jobs_run EXCEPT SELECT job_id, run_id, kind FROM jobs_event)""",
     "has a dependency on or of a finished job": """
         SELECT job_id FROM jobs_dependency JOIN jobs_job job ON job.id IN (job_id, predecessor_id)
         WHERE finished_at IS NOT NULL""",

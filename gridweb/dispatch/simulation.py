@@ -1,4 +1,4 @@
-"""SIMULATE_EXECDS: every execution host that has no agent accepts its jobs, and ends each after the time it asks for."""
+"""SIMULATE_EXECDS: each execution host that has no agent accepts jobs, and ends them after the time they ask for."""
 
 import time
 from collections import Counter

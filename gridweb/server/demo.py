@@ -60,7 +60,7 @@ def _configure(admin: Caller) -> None:
     configuration.update(admin, QUEUE, "all.q", {"slots": 16})
     configuration.create(admin, QUEUE, {"gpu.q": {"hostlist": ["@gpus"], "slots": 8, "seq_no": 10}})
     configuration.update(admin, GLOBAL, "global", {"qmaster_params": "SIMULATE_EXECDS=true"})
-    configuration.update(admin, SCHEDULER, "default", {"queue_sort_method": "seqno"})
+    configuration.update(admin, SCHEDULER, "scheduler", {"queue_sort_method": "seqno"})
     queues.change_state(admin, [f"*@{NODES[-1]}"], "disable", "a fan is being replaced")
 
 
