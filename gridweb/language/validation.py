@@ -58,7 +58,7 @@ def default_name(spec: JobSpec) -> str:
 
 def parse_slots(text: str) -> tuple[tuple[int, int], ...]:
     """The slot ranges of -pe: `4`, `2-8`, `2-`, `-8`, `1,2,4`."""
-    ranges = []
+    ranges: list[tuple[int, int]] = []
     for piece in text.split(",")[: MAX_REQUESTS + 1]:
         match = SLOT_RANGE.fullmatch(piece.strip())
         if not match or not (match[1] or match[3]) or (match[3] and not match[2]) or len(ranges) == MAX_REQUESTS:

@@ -1,5 +1,6 @@
 """One record for each finished run."""
 
+import json
 from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple
 
@@ -11,6 +12,7 @@ from gridweb.jobs import rows
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.rows import RunRow
 from gridweb.language.hostnames import host_key
+from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import Time
 from gridweb.services.descriptions import RunInfo, describe_run
 from gridweb.services.jobs import Id, Text
@@ -30,12 +32,19 @@ DIMENSIONS: dict[Dimension, str] = {
 SUMMED = "ru_utime", "ru_stime", "cpu", "mem", "io", "iow"
 SOURCE = """jobs_run run JOIN jobs_job job ON job.id = run.job_id
     JOIN jobs_submission submission ON submission.job_id = run.job_id"""
+AMONG_INSTANCES = "run.queue || '@' || run.host IN (SELECT value FROM json_each(%s))"
+AMONG_TASKS = """is_array AND EXISTS (
+    SELECT 1 FROM json_each(%s) WHERE task >= json_extract(value, '$[0]') AND task < json_extract(value, '$[1]')
+    AND (task - json_extract(value, '$[0]')) %% json_extract(value, '$[2]') = 0
+)"""
 
 
 class RecordFilter(msgspec.Struct, forbid_unknown_fields=True):
     job: Annotated[Text | None, Meta(description="An id, a name or a pattern.")] = None
-    host: Text | None = None
-    queue: Text | None = None
+    tasks: Annotated[Text | None, Meta(description="Of arrays: `3-9:2`.")] = None
+    host: Annotated[Text | None, Meta(description="A name or a pattern.")] = None
+    queue: Annotated[Text | None, Meta(description="A name or a pattern.")] = None
+    instances: Annotated[list[Text], Meta(description="Any of these, each as `queue@host`.")] = []
     group: Text | None = None
     owner: Text | None = None
     project: Text | None = None
@@ -45,6 +54,8 @@ class RecordFilter(msgspec.Struct, forbid_unknown_fields=True):
     slots: Id | None = None
     started_after: Time | None = None
     started_before: Time | None = None
+    ended_after: Time | None = None
+    ended_before: Time | None = None
 
 
 class Record(NamedTuple):
@@ -116,8 +127,14 @@ def totals(wanted: RecordFilter, by: Sequence[Dimension] = ()) -> list[Total]:
 
 
 def _condition(wanted: RecordFilter) -> tuple[str, list[object]]:
-    tests: dict[str, object] = {f"{column} = %s": getattr(wanted, name) for name, column in DIMENSIONS.items()}
-    tests["run.host = %s"] = wanted.host and host_key(wanted.host)
+    exact = (name for name in DIMENSIONS if name not in ("host", "queue"))
+    tests: dict[str, object] = {f"{DIMENSIONS[name]} = %s": getattr(wanted, name) for name in exact}
+    tests["run.host GLOB %s"] = wanted.host and host_key(wanted.host)
+    tests["run.queue GLOB %s"] = wanted.queue
+    tests[AMONG_INSTANCES] = json.dumps(wanted.instances) if wanted.instances else None
+    if wanted.tasks is not None:
+        tests[AMONG_TASKS] = json.dumps([(each.start, each.stop, each.step) for each in parse_ranges(wanted.tasks)])
+    tests["ended_at >= %s"], tests["ended_at <= %s"] = wanted.ended_after, wanted.ended_before
     tests["coalesce(started_at, ended_at) >= %s"] = wanted.started_after
     tests["coalesce(started_at, ended_at) <= %s"] = wanted.started_before
     if wanted.job is not None:

@@ -14,9 +14,10 @@ from gridweb.jobs.rows import JobRow
 from gridweb.language.errors import Conflict, Denied, Invalid
 from gridweb.language.spec import JobSpec
 from gridweb.language.validation import checked
+from gridweb.scheduler.types import Explanation
 from gridweb.services.jobs import existing_job
 from gridweb.services.permissions import is_operator, may_look_inside
-from gridweb.services.submission import Submitted, submit
+from gridweb.services.submission import Submitted, explain_demand, submit
 from gridweb.services.targets import Chosen, Outcome, Target, act
 from gridweb_agent.wire import encode
 
@@ -26,7 +27,7 @@ FIXED = frozenset(
     {"script", "command", "script_name", "use_shell", "submit_env", "tasks", "hold", "immediate", "verify"}
 )
 # These decide what runs under the owner's account, so that changing them would be acting as the owner.
-OWNERS_ONLY = frozenset({"args", "interpreter", "workdir", "stdin", "stdout", "stderr", "env", "name", "mail_to"})
+OWNERS_ONLY = frozenset({"args", "interpreter", "workdir", "stdin", "stdout", "stderr", "env", "mail_to"})
 
 
 def alter(caller: Caller, targets: Sequence[Target], edit: Edit, users: Collection[str] = ()) -> list[Outcome]:
@@ -38,6 +39,12 @@ def alter(caller: Caller, targets: Sequence[Target], edit: Edit, users: Collecti
         yield chosen.outcome("changed" if _alter(ledger, caller, chosen.job, edit) else "unchanged")
 
     return act(caller, targets, users, action)
+
+
+def preview(job_id: int, edit: Edit) -> Explanation:
+    """Whether the job, so changed, would find room now, later or never. Holds and dependencies aside."""
+    submission = rows.submissions([existing_job(job_id).id])[job_id]
+    return explain_demand(demand_for(current(), submission.read_submitter(), edit(submission.read_spec())))
 
 
 def _alter(ledger: Ledger, caller: Caller, job: JobRow, edit: Edit) -> bool:

@@ -14,6 +14,7 @@ from gridweb.services.targets import Chosen, Outcome, Target, act
 
 Targets = Sequence[Target]
 Users = Collection[str]
+USER_HOLD: tuple[HoldKind] = ("user_hold",)
 
 
 def delete(caller: Caller, targets: Targets, users: Users = (), force: bool = False) -> list[Outcome]:
@@ -28,14 +29,14 @@ def delete(caller: Caller, targets: Targets, users: Users = (), force: bool = Fa
         if force:
             control.abandon(ledger, chosen.runs)
         for run in chosen.runs:
+            yield chosen.run_outcome("deleted" if force else "dying" if run.ending == "delete" else "killing", run)
             control.kill(ledger, run, "delete")
-            yield chosen.run_outcome("deleted" if force else "killing", run)
 
-    return act(caller, targets, users, action)
+    return act(caller, targets, users, action, own_names=True)
 
 
 def set_holds(
-    caller: Caller, targets: Targets, users: Users = (), kinds: Collection[HoldKind] = ("user_hold",), on: bool = True
+    caller: Caller, targets: Targets, users: Users = (), kinds: Collection[HoldKind] = USER_HOLD, on: bool = True
 ) -> list[Outcome]:
     """A hold keeps a task from starting, and leaves a running one alone."""
     if "system_hold" in kinds:
@@ -48,12 +49,14 @@ def set_holds(
         holds = {
             kind: getattr(before, kind) | tasks if on else (getattr(before, kind) - tasks) or NONE for kind in kinds
         }
-        after = replace(before, **holds)
-        if after != before:
-            ledger.set_progress(chosen.job, after)
+        changed = NONE
+        for kind in kinds:
+            changed |= tasks - getattr(before, kind) if on else tasks & getattr(before, kind)
+        if changed:
+            ledger.set_progress(chosen.job, replace(before, **holds))
             detail = transitions.describe(chosen.job, tasks, ", ".join(kinds).replace("_", " "))
             ledger.record(chosen.job.id, "held" if on else "released", detail)
-        yield chosen.outcome("unchanged" if after == before else "changed")
+        yield chosen.outcome("changed" if changed else "unchanged", changed)
 
     return act(caller, targets, users, action)
 

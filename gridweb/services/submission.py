@@ -89,9 +89,8 @@ def _check_submitter(configuration: Configuration, caller: Caller) -> None:
     settings, account = configuration.settings, caller.account
     for kind, number, lowest in ("user", account.uid, settings.min_uid), ("group", account.gid, settings.min_gid):
         if number < lowest:
-            raise Denied(
-                f"job rejected: your {kind} id {number} is lower than minimum {kind} id {lowest} of cluster configuration"
-            )
+            minimum = f"minimum {kind} id {lowest} of cluster configuration"
+            raise Denied(f"job rejected: your {kind} id {number} is lower than {minimum}")
     if not admits_user(configuration.cluster, settings.access, account.name, (account.group, *account.groups)):
         raise Denied(f'job rejected: user "{account.name}" (group "{account.group}") lacks permission to run jobs')
     if settings.enforce_user and account.name not in configuration.default_projects:

@@ -17,6 +17,7 @@ from gridweb.services.permissions import is_operator
 Effect = Literal[
     "deleted",
     "killing",
+    "dying",
     "rescheduling",
     "changed",
     "unchanged",
@@ -30,6 +31,7 @@ Effect = Literal[
 DONE = {
     "deleted": "was deleted",
     "killing": "is being killed",
+    "dying": "was being killed already",
     "rescheduling": "is being killed, and will run again",
     "changed": "was changed",
     "unchanged": "was so already",
@@ -85,13 +87,19 @@ class Chosen(NamedTuple):
 Action = Callable[[Ledger, Chosen], Iterable[Outcome]]
 
 
-def act(caller: Caller, targets: Sequence[Target], users: Collection[str], action: Action) -> list[Outcome]:
-    """Apply an action in one transaction. Names and patterns mean jobs of `users`, by default the caller's own."""
+def act(
+    caller: Caller, targets: Sequence[Target], users: Collection[str], action: Action, own_names: bool = False
+) -> list[Outcome]:
+    """Apply an action in one transaction, only to jobs of `users` if any are given.
+
+    Without users, a name or a pattern means the caller's own jobs; for an operator anyone's, unless `own_names`.
+    """
     outcomes: list[Outcome] = []
     with changing(caller) as ledger:
         privileged = is_operator(caller)
         for target in targets:
-            jobs = ledger.adopt(unfinished(target.job, users or [caller.name]))
+            anyone = (privileged and not own_names) or rows.job_number(target.job) is not None
+            jobs = ledger.adopt(unfinished(target.job, users or ["*" if anyone else caller.name]))
             jobs = [job for job in jobs if job.finished_at is None]
             if not jobs:
                 outcomes.append(Outcome(target, "unknown_job"))
@@ -111,9 +119,9 @@ def act(caller: Caller, targets: Sequence[Target], users: Collection[str], actio
 
 
 def unfinished(reference: str, users: Collection[str]) -> list[JobRow]:
-    """The job with this id, or those of these users with this name. Names and users may be patterns."""
+    """These users' jobs with this id or name. Names and users may be patterns."""
     if (number := rows.job_number(reference)) is not None:
-        return rows.jobs_where(f"id = %s AND {rows.UNFINISHED}", number)
+        return owned_by(rows.jobs_where(f"id = %s AND {rows.UNFINISHED}", number), users)
     if is_literal(reference):
         return owned_by(rows.unfinished_named(reference), users)
     jobs = owned_by(rows.jobs_where(f"{rows.UNFINISHED} ORDER BY id"), users)
@@ -121,5 +129,7 @@ def unfinished(reference: str, users: Collection[str]) -> list[JobRow]:
 
 
 def owned_by(jobs: list[JobRow], users: Collection[str]) -> list[JobRow]:
+    if "*" in users:
+        return jobs
     owners = {owner for owner in {job.owner for job in jobs} if any(matches(user, owner) for user in users)}
     return [job for job in jobs if job.owner in owners]

@@ -1,0 +1,189 @@
+"""Jobs in the fixed columns of qstat and qhost -j."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+
+from gridweb.commands.entries import Entry, Look
+from gridweb.commands.formats import Asked, asked, duration, one_line, short_time, slot_ranges
+from gridweb.commands.job_text import of_kind
+from gridweb.services.listing import Requested
+
+NO_TASKS = " " * 7
+DETAIL = " " * 7
+PREDECESSORS = {
+    "end": ("after", "Predecessor Jobs"),
+    "tasks": ("after_tasks", "Predecessor Array Jobs"),
+    "success": ("after_success", "Predecessor Jobs to succeed"),
+    "failure": ("after_failure", "Predecessor Jobs to fail"),
+}
+
+
+@dataclass
+class Columns:
+    zone: tzinfo
+    queue_width: int = 30  # 0 where the lines stand under their queue instance
+    indent: str = ""
+    roles: bool = False  # -g t
+    extended: bool = False  # -ext
+    urgency: bool = False  # -urg
+    priority: bool = False  # -pri
+    requests: bool = False  # -r
+    binding: bool = True
+    requested: Mapping[int, Requested] = field(default_factory=dict)  # for -ext and -r
+
+
+def heading(columns: Columns) -> str:
+    extended, urgency, priority = columns.extended, columns.urgency, columns.priority
+    parts = (
+        "job-ID  prior   ",
+        "nurg    " * (priority or urgency),
+        "npprior " * priority,
+        "ntckts  " * (priority or extended),
+        "urg      rrcontr  wtcontr  dlcontr  " * urgency,
+        " ppri " * priority,
+        "name       user         ",
+        "project          department " * extended,
+        "state ",
+        "submit/start at     " * (not extended),
+        " deadline           " * urgency,
+        "cpu        mem     io      tckts ovrts otckt ftckt stckt share " * extended,
+        f"{'queue':{columns.queue_width}} ",
+        "master" if columns.roles else "slots",
+        " ja-task-ID ",
+    )
+    return "".join(parts)
+
+
+class Table:
+    def __init__(self, columns: Columns) -> None:
+        self.columns = columns
+        self._times: dict[int, str] = {}
+
+    def lines(self, entries: Sequence[Entry]) -> list[str]:
+        columns, lines = self.columns, []
+        indent, last, before, after = columns.indent, None, "", ""
+        rendered: dict[Look, tuple[str, str]] = {}
+        for job, look, tasks in entries:
+            if columns.extended or look.continues:  # -ext shows the department, which is each job's own
+                department = columns.requested[job.id].department if columns.extended else ""
+                last, before, after = None, self._before_name(look), self._after_name(look, department)
+            elif look is not last:
+                if look not in rendered:
+                    rendered[look] = self._before_name(look), self._after_name(look)
+                last, (before, after) = look, rendered[look]
+            line = f"{indent}{job.id:7d}{before}{job.name:<10.10}{after}{tasks or NO_TASKS}"
+            if look.continues:
+                place = self._place(look) + (tasks or NO_TASKS)
+                line = place.rjust(len(line))
+            lines.append(line)
+            if columns.requests and not look.continues:
+                lines += _request_lines(job.name, look, columns.requested[job.id], columns.binding)
+        return lines
+
+    def _before_name(self, look: Look) -> str:
+        columns, rank = self.columns, look.priority
+        text = f" {rank.value:.5f} "
+        if columns.priority or columns.urgency:
+            text += f"{rank.nurg:.5f} "
+        if columns.priority:
+            text += f"{rank.npprior:.5f} "
+        if columns.priority or columns.extended:
+            text += f"{rank.ntckts:.5f} "
+        if columns.urgency:
+            text += "".join(f"{part:8.0f} " for part in (rank.urg, rank.rrcontr, rank.wtcontr, 0))
+        return f"{text}{look.demand.priority:5d} " if columns.priority else text
+
+    def _after_name(self, look: Look, department: str = "") -> str:
+        columns, text = self.columns, f" {look.demand.owner:<12.12} "
+        if columns.extended:
+            text += f"{look.demand.project or 'NA':<16.16} {department:<10.10} {look.state:<5.5} "
+        else:
+            second = int(look.since)
+            if second not in self._times:
+                self._times[second] = short_time(second, columns.zone)
+            text += f"{look.state:<5.5} {self._times[second]} "
+        if columns.urgency:
+            text += " " * 20  # no job has a deadline
+        if columns.extended:
+            text += f"{_usage(look):27}" + "    0 " * 5 + "0.00  "  # nor any tickets
+        return text + self._place(look)
+
+    def _place(self, look: Look) -> str:
+        width = self.columns.queue_width
+        queue = f"{look.queue:<{width}.{width}} " if width else ""
+        return f"{queue}{look.role:<6} " if self.columns.roles else f"{queue}{look.slots:5d} "
+
+
+def usage_of(look: Look) -> dict[str, float]:
+    """Only the master's line has it."""
+    return look.run.usage if look.run and look.queue == f"{look.run.queue}@{look.run.host}" else {}
+
+
+def _usage(look: Look) -> str:
+    if not (used := usage_of(look)):
+        return "NA         NA      NA" if look.run else ""
+    return f"{duration(used.get('cpu', 0), always_days=True)} {used.get('mem', 0):.5f} {used.get('io', 0):.5f} "
+
+
+def contribution(request: Asked, slots: int) -> float:
+    """To the job's urgency."""
+    if not (request.attribute and request.attribute.urgency):
+        return 0.0
+    return request.attribute.urgency * (request.number * slots or 1)
+
+
+def _request_lines(name: str, look: Look, requested: Requested, binding: bool) -> Iterator[str]:
+    spec, run = requested.spec, look.run
+    rows = [("Full jobname:", name)]
+    if run:
+        rows.append(("Master Queue:", f"{run.queue}@{run.host}"))
+    if look.demand.pe:
+        rows.append(("Requested PE:", f"{look.demand.pe} {slot_ranges(look.demand.pe_slots)}"))
+    if run and run.grant.pe:
+        rows.append(("Granted PE:", f"{run.grant.pe} {run.grant.slots}"))
+    hard = [f"{each.name}={each.text} ({contribution(each, look.slots):f})" for each in asked(spec.resources)]
+    soft = [f"{each.name}={each.text}" for each in asked(spec.soft_resources)]
+    for label, requests in ("Hard Resources:", hard), ("Soft Resources:", soft):
+        rows += ((label * (index == 0), text) for index, text in enumerate(requests or [""]))
+    lists: dict[str, Sequence[object]] = {
+        "Hard requested queues:": spec.queues,
+        "Soft requested queues:": spec.soft_queues,
+        "Master task hard requested queues:": spec.master_queues,
+    }
+    for kind, (asked_in, label) in PREDECESSORS.items():
+        lists[f"{label} (request):"], lists[f"{label}:"] = (
+            getattr(spec, asked_in),
+            of_kind(requested.predecessors, kind),
+        )
+    rows += ((label, ", ".join(map(str, values))) for label, values in lists.items() if values)
+    if binding:
+        rows.append(("Binding:", "NONE"))
+    return (f"{DETAIL}{label:17} {one_line(text)}" for label, text in rows)
+
+
+def entry_as_data(entry: Entry, columns: Columns) -> dict[str, object]:
+    """The same columns, for -json."""
+    job, look, tasks = entry
+    data: dict[str, object] = {
+        "id": job.id,
+        "tasks": tasks or None,
+        "name": job.name,
+        "owner": job.owner,
+        "project": look.demand.project,
+        "state": look.state,
+        "priority": look.priority.value,
+        "submitted_at": job.submitted_at,
+        "started_at": look.since if look.run else None,
+        "queue": look.queue or None,
+        "slots": look.slots,
+    }
+    if columns.roles:
+        data["role"] = look.role or None
+    if columns.priority or columns.urgency:
+        data["priority_parts"] = look.priority._asdict()
+    if columns.extended:
+        data |= {"department": columns.requested[job.id].department, "usage": usage_of(look)}
+    if columns.requests:
+        data["spec"] = columns.requested[job.id].spec
+    return data

@@ -1,0 +1,101 @@
+"""qstat -j: all about some jobs, or why each job waits."""
+
+from collections.abc import Iterable, Iterator
+from datetime import tzinfo
+
+from gridweb.commands.arguments import Arguments, parse_targets
+from gridweb.commands.call import Call
+from gridweb.commands.entries import check_users
+from gridweb.commands.formats import RULE, as_json, duration, long_time, one_line, size
+from gridweb.commands.job_text import KEY_WIDTH, line, spec_lines
+from gridweb.commands.qstat import detail_xml
+from gridweb.commands.submitting import reason_lines
+from gridweb.jobs.rows import JobRow
+from gridweb.scheduler.types import Explanation
+from gridweb.services import jobs
+from gridweb.services.descriptions import describe_job
+from gridweb.services.jobs import Job
+from gridweb.services.reasons import why_waiting
+from gridweb.services.targets import unfinished
+
+MAX_PLACEMENTS = 10  # of an array's runs, those whose placement is explained
+
+
+def show(call: Call, arguments: Arguments) -> None:
+    if not arguments.text("-j"):
+        _show_reasons(call, arguments)
+        return
+    names = [target.job for target in parse_targets(arguments.text("-j"))]
+    found = [
+        jobs.get_job(call.caller, job_id)
+        for job_id in sorted({row.id for name in names for row in unfinished(name, ["*"])})
+    ]
+    if "-xml" in arguments:
+        call.stdout += detail_xml.jobs(list(_with_reasons(found))) if found else detail_xml.unknown(names)
+    elif not found:
+        call.fail(f"Following jobs do not exist: \n{', '.join(names)}")
+    elif "-json" in arguments:
+        call.say(as_json(list(map(describe_job, found))))
+    else:
+        for job, reasons in _with_reasons(found):
+            call.stdout += _lines(job, reasons, call.zone, binding="-ncb" not in arguments)
+
+
+def _explained(rows: Iterable[JobRow]) -> Iterator[Explanation | None]:
+    """Jobs of one category that need nothing but room wait for the same reason."""
+    shared: dict[int, Explanation | None] = {}
+    for row in rows:
+        if row.progress.startable and row.category_id not in shared:
+            shared[row.category_id] = why_waiting(row)
+        yield shared[row.category_id] if row.progress.startable else why_waiting(row)
+
+
+def _with_reasons(found: list[Job]) -> Iterator[tuple[Job, list[str]]]:
+    for job, why in zip(found, _explained(job.row for job in found), strict=True):
+        live = [run for run in job.runs if run.ended_at is None][:MAX_PLACEMENTS]
+        placed = [
+            f"{f'Task {run.task}' if job.row.is_array else 'It'} went to {run.queue}@{run.host}: {run.why}"
+            for run in live
+        ]
+        yield job, (reason_lines(why) if why else []) + placed
+
+
+def _lines(job: Job, reasons: list[str], zone: tzinfo, binding: bool) -> Iterator[str]:
+    row, submission = job.row, job.submission
+    yield from (RULE, line("job_number", row.id))
+    if job.spec.command is None:
+        yield line("exec_file", f"job_scripts/{row.id}")
+    yield line("submission_time", long_time(row.submitted_at, zone))
+    described = spec_lines(
+        job.spec, submission.read_submitter(), submission.host, zone, job.predecessors, job.successors
+    )
+    yield from (text for text in described if binding or not text.startswith("binding:"))
+    live = [run for run in job.runs if run.ended_at is None]
+    yield from (line(f"usage      {run.task:4d}", _usage(run.usage)) for run in live)
+    yield from (line(f"binding    {run.task:4d}", "NONE") for run in live if binding)
+    for task, reason in detail_xml.errors(job):
+        yield f"error reason       {task:4d}:      {one_line(reason)}"
+    for index, reason in enumerate(reasons):
+        yield " " * KEY_WIDTH + one_line(reason) if index else line("scheduling info", reason)
+
+
+def _usage(used: dict[str, float]) -> str:
+    memory = ", ".join(f"{name}={size(used[name]) if used.get(name) else 'N/A'}" for name in ("vmem", "maxvmem"))
+    cpu = duration(used.get("cpu", 0))
+    return f"cpu={cpu}, mem={used.get('mem', 0):.5f} GB s, io={used.get('io', 0):.5f} GB, {memory}"
+
+
+def _show_reasons(call: Call, arguments: Arguments) -> None:
+    rows = jobs.unfinished_jobs(check_users(arguments.entries("-u"), call.caller.name) or ["*"]).jobs
+    waiting: dict[str, list[int]] = {}
+    for row, why in zip(rows, _explained(rows), strict=True):
+        if why:
+            waiting.setdefault(why.summary, []).append(row.id)
+    if "-json" in arguments:
+        call.say(as_json([{"why": summary, "jobs": ids} for summary, ids in waiting.items()]))
+    elif "-xml" in arguments:
+        call.stdout += detail_xml.reasons(waiting)
+    else:
+        call.say(line("scheduling info", f"waiting jobs: {sum(map(len, waiting.values()))}"))
+        for summary, ids in waiting.items():
+            call.stdout += "", one_line(summary), "\t" + ",\t".join(map(str, ids))

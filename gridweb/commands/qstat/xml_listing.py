@@ -1,0 +1,127 @@
+"""qstat -xml"""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from gridweb.commands.entries import Entry, Look
+from gridweb.commands.formats import asked, slot_ranges, value_text
+from gridweb.commands.job_table import Columns, contribution, usage_of
+from gridweb.commands.job_text import of_kind
+from gridweb.commands.markup import Node, document, escape, render
+from gridweb.commands.qstat.report import Report, Section
+from gridweb.services.listing import Requested
+
+REASON_TAGS = {"a": "load-alarm-reason", "A": "suspend-alarm-reason", "E": "message"}
+TICKETS = "tickets", "JB_override_tickets", "JB_jobshare", "otickets", "ftickets", "stickets"
+PREDECESSORS = {
+    "end": ("after", "predecessor_jobs"),
+    "tasks": ("after_tasks", "ad_predecessor_jobs"),
+    "success": ("after_success", "ok_predecessor_jobs"),
+    "failure": ("after_failure", "fail_predecessor_jobs"),
+}
+
+
+def lines(report: Report) -> list[str]:
+    columns = report.columns
+    running = _jobs(report.running, columns, 2)
+    for section in report.sections or ():
+        running += "    <Queue-List>", *render(_queue(section), 3), *_jobs(section.entries, columns, 3)
+        running.append("    </Queue-List>")
+    waiting = _jobs(report.pending + report.finished, columns, 2)
+    return document(
+        "job_info", ["  <queue_info>", *running, "  </queue_info>", "  <job_info>", *waiting, "  </job_info>"]
+    )
+
+
+def _queue(section: Section) -> Iterator[Node]:
+    queue = section.queue
+    yield from (("name", queue.name), ("qtype", queue.type))
+    yield from (("slots_used", queue.used), ("slots_resv", 0), ("slots_total", queue.slots))
+    if section.load_avg is not None:
+        yield "load_avg", f"{section.load_avg:.5f}"
+    if section.arch:
+        yield "arch", section.arch
+    if queue.letters:
+        yield "state", queue.letters
+    yield from ((REASON_TAGS[letter], reason) for letter, reason in section.reasons)
+    for attribute, source, value in section.resources:
+        yield f'resource name="{escape(attribute.name)}" type="{source}"', value_text(attribute, value)
+
+
+def _jobs(entries: Sequence[Entry], columns: Columns, depth: int) -> list[str]:
+    """One string for each job."""
+    outer, inner, found = "  " * depth, "  " * (depth + 1), []
+    rendered: dict[tuple[Look, str], tuple[str, str]] = {}
+
+    def text(nodes: Iterator[Node]) -> str:
+        return "".join(f"{line}\n" for line in render(nodes, depth + 1))
+
+    for job, look, tasks in entries:
+        key = look, columns.requested[job.id].department if columns.extended else ""
+        if key not in rendered:
+            rendered[key] = text(_before_name(look, columns)), text(_after_name(*key, columns))
+        before, after = rendered[key]
+        if tasks:
+            after += f"{inner}<tasks>{tasks}</tasks>\n"
+        if columns.requests:
+            after += text(_requests(job.name, look, columns.requested[job.id], columns.binding))
+        found.append(
+            f'{outer}<job_list state="{look.stage}">\n{inner}<JB_job_number>{job.id}</JB_job_number>\n'
+            f"{before}{inner}<JB_name>{escape(job.name)}</JB_name>\n{after}{outer}</job_list>"
+        )
+    return found
+
+
+def _before_name(look: Look, columns: Columns) -> Iterator[Node]:
+    rank = look.priority
+    yield "JAT_prio", f"{rank.value:.5f}"
+    if columns.extended:
+        yield "JAT_ntix", f"{rank.ntckts:.5f}"
+    if columns.priority:
+        yield "JB_nppri", f"{rank.npprior:.5f}"
+    if columns.urgency:
+        yield from (("JB_nurg", f"{rank.nurg:.5f}"), ("JB_rrcontr", f"{rank.rrcontr:.0f}"))
+        yield from (("JB_wtcontr", f"{rank.wtcontr:.0f}"), ("JB_dlcontr", 0))
+    if columns.priority:
+        yield "JB_priority", look.demand.priority
+
+
+def _after_name(look: Look, department: str, columns: Columns) -> Iterator[Node]:
+    yield "JB_owner", look.demand.owner
+    if columns.extended:
+        yield from (("JB_project", look.demand.project or ""), ("JB_department", department))
+    yield "state", look.state
+    since = datetime.fromtimestamp(look.since, columns.zone)
+    yield "JAT_start_time" if look.run else "JB_submission_time", f"{since:%Y-%m-%dT%H:%M:%S}"
+    if columns.extended:
+        if used := usage_of(look):
+            yield from ((f"{name}_usage", f"{used.get(name, 0):.5f}") for name in ("cpu", "mem", "io"))
+        yield from ((tag, 0) for tag in TICKETS)
+        yield "JAT_share", "0.00000"
+    if columns.queue_width:
+        yield "queue_name", look.queue
+    if look.role:
+        yield "master", look.role
+    yield "slots", look.slots
+
+
+def _requests(name: str, look: Look, requested: Requested, binding: bool) -> Iterator[Node]:
+    spec = requested.spec
+    yield "full_job_name", name
+    if look.demand.pe:
+        yield f'requested_pe name="{escape(look.demand.pe)}"', slot_ranges(look.demand.pe_slots)
+    if look.run and look.run.grant.pe:
+        yield f'granted_pe name="{escape(look.run.grant.pe)}"', look.run.grant.slots
+    for each in asked(spec.resources):
+        yield (
+            f'hard_request name="{escape(each.name)}" resource_contribution="{contribution(each, look.slots):f}"',
+            each.text,
+        )
+    yield from ((f'soft_request name="{escape(each.name)}"', each.text) for each in asked(spec.soft_resources))
+    for tag, queues in ("hard", spec.queues), ("soft", spec.soft_queues), ("master_hard", spec.master_queues):
+        yield from ((f"{tag}_req_queue", queue) for queue in queues)
+    for kind, (field, tag) in PREDECESSORS.items():
+        yield from ((f"{tag}_req", other) for other in getattr(spec, field))
+        yield from ((tag, other) for other in of_kind(requested.predecessors, kind))
+    if binding:
+        yield "binding", "NONE"

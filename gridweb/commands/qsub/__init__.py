@@ -1,0 +1,108 @@
+"""qsub: submits a job."""
+
+from collections import deque
+
+from gridweb.commands.arguments import usage
+from gridweb.commands.call import Call
+from gridweb.commands.job_text import describe_spec
+from gridweb.commands.qsub import waiting
+from gridweb.commands.submitting import (
+    QUESTIONS,
+    announce,
+    asked_fields,
+    classic_exits,
+    surroundings,
+    unable_to_run,
+    verdict,
+)
+from gridweb.language.errors import Conflict, Denied, Invalid
+from gridweb.language.option_sources import BadOption, Reader, gather
+from gridweb.language.options import OPTIONS, Request
+from gridweb.language.spec import JobSpec
+from gridweb.language.validation import checked
+from gridweb.services import submission
+
+USAGE = usage(
+    "qsub [options] [script|command|- [arguments]]",
+    OPTIONS.values(),
+    "Options come from ~/.sge_request, ./.sge_request, the script's #$ lines and the command line; the later win.",
+    "With no script, it is read from standard input.",
+)
+DEFAULTS = "~/.sge_request", ".sge_request"
+SUBMITTERS_VARIABLES = "HOME", "LOGNAME", "MAIL", "PATH", "SHELL", "TZ"
+UNREADABLE = "Unable to read script file because of error"
+CANNOT_OPEN, NO_INPUT = 14, 4  # Grid Engine's exit codes
+
+
+class NoScript(Invalid):
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def run(call: Call) -> None:
+    if call.sent.resume is not None:
+        waiting.resume(call, call.sent.resume)
+        return
+    with classic_exits(call, "qsub"):
+        try:
+            request, spec = _read(call)
+        except NoScript as error:
+            call.fail(f"{UNREADABLE}: {error.message}", error.status)
+            return
+        try:
+            _submit(call, request, spec)
+        except (Invalid, Denied, Conflict) as refusal:
+            call.fail(unable_to_run(refusal.message))
+
+
+def _read(call: Call) -> tuple[Request, JobSpec]:
+    reader, words, around = Reader(call.file), deque(call.sent.argv), surroundings(call)
+    defaults, line = [reader.file(call.defaults(path)) for path in DEFAULTS], reader.command_line(words)
+    if words and words[0] == "--":
+        words.popleft()
+    path = words.popleft() if words else "-"
+    request, script = gather([*defaults, line], around), None
+    if not request.binary:  # -b and -C decide whether and how the script is read, so they are looked at first
+        script = _script(call, path)
+        if directives := reader.script(script, request.prefix):
+            request = gather([*defaults, directives, line], around)
+    if request.binary and path == "-":
+        raise BadOption("command required for a binary job")
+    spec = JobSpec(**asked_fields(call, request), args=list(words), submit_env=_submitters_variables(call))
+    if request.binary:
+        spec.command = path
+    else:
+        spec.script, spec.script_name = script, spec.script_name if path == "-" else path
+    return request, spec
+
+
+def _script(call: Call, path: str) -> str:
+    if path == "-":
+        if not call.stdin():
+            raise NoScript("no input read from stdin", NO_INPUT)
+        return call.stdin()
+    try:
+        return call.file(path)
+    except Invalid as error:
+        raise NoScript(error.message, CANNOT_OPEN) from None
+
+
+def _submitters_variables(call: Call) -> dict[str, str]:
+    env = call.sent.env
+    found = {name: env[name] for name in SUBMITTERS_VARIABLES if name in env}
+    return found | {"WORKDIR": call.sent.cwd, "HOST": call.caller.host}
+
+
+def _submit(call: Call, request: Request, spec: JobSpec) -> None:
+    if request.show_only:
+        call.stdout += describe_spec(call, checked(spec))
+    elif spec.verify in QUESTIONS:
+        possible, answer = verdict(submission.preview(call.caller, spec), spec.verify)
+        if not possible:
+            raise Invalid(answer)
+        call.say(answer)
+    else:
+        (job,) = submission.submit(call.caller, [spec], call.sent.key)
+        announce(call, job, request.terse)
+        waiting.begin(call, waiting.Wait(job.id, spec.immediate, request.sync, request.terse))
