@@ -31,6 +31,8 @@ INSTALLED_APPS = [
     "gridweb.cluster",
     "gridweb.jobs",
     "gridweb.dispatch",
+    "gridweb.usage",
+    "gridweb.saved",
     "gridweb.dashboard",
 ]
 

@@ -39,7 +39,6 @@ def frame(request: HttpRequest) -> dict[str, Any]:
         "is_manager": bool(caller and is_manager(caller)),
         "is_operator": bool(caller and is_operator(caller)),
         "navigation": NAVIGATION.items(),
-        "path": request.path,
         "section": "/" + request.path.split("/")[1],
         "simulated": current().settings.simulate_hosts,
         "news": waiting_news(request),

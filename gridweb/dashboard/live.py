@@ -6,9 +6,9 @@
 
     path("hosts/<name>", host)
 
-The first template extends base.html, and has `{{ live }}` where the second belongs. Whenever one of the topics is woken,
-and at the latest after `every` seconds, the function runs again for each open page. If it returns something new, the
-second template is rendered again and morphed into the page. So:
+The first template extends base.html, and has `{{ live }}` where the second belongs. Whenever one of the topics is
+woken, and at the latest after `every` seconds, the function runs again for each open page. If it returns something
+new, the second template is rendered again and morphed into the page. So:
 
 - Return fresh, plain data that compares by value. Pages with equal data share one rendering.
 - The live template sees only that data: no request, no `caller`, no `is_manager`. Its buttons use `hx-post`, which

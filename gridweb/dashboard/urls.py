@@ -1,9 +1,23 @@
 from django.urls import include, path
 
-from gridweb.dashboard import sessions
+from gridweb.dashboard import history, job_actions, job_list, job_page, output, overview, sessions
 
 urlpatterns = [
+    path("", overview.overview_page),
     path("sign-in/<secret>", sessions.sign_in),
     path("sign-out", sessions.sign_out),
+    path("jobs", job_list.job_list),
+    path("jobs/find", job_list.find),
+    path("jobs/act", job_actions.act),
+    path("jobs/<int:job_id>", job_page.job_page),
+    path("jobs/<int:job_id>/rerun", job_actions.rerun),
+    *(
+        path(f"jobs/<int:job_id>/{stream}{ending}", view, {"stream": stream})
+        for stream in ("stdout", "stderr")
+        for ending, view in (("", output.download), ("/piece", output.piece))
+    ),
+    path("history", history.history_page),
+    path("history/totals.csv", history.totals_csv),
+    path("history/runs.csv", history.runs_csv),
     path("", include("gridweb.dashboard.admin.urls")),
 ]

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Sequence
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple, get_args
 
 import msgspec
 from msgspec import Meta
@@ -26,6 +26,11 @@ from gridweb.services.targets import owned_by
 Id = Annotated[int, Meta(ge=0, le=rows.MAX_ID)]
 Text = Annotated[str, Meta(max_length=512, pattern=r"^[^\x00\ud800-\udfff]*$")]
 PageSize = Annotated[int, Meta(ge=1, le=10_000)]
+Order = Literal["id", "-id", "name", "-name", "owner", "-owner", "state", "-state", "finished", "-finished"]
+
+SORT_KEYS = {"name": "lower(name)", "owner": "owner", "state": "state", "finished": "coalesce(finished_at, 1e99)"}
+SORTED_JOBS = 2000  # no index gives these orders, so only the newest matches are sorted
+SEARCHED_JOBS = 5000  # nor does one find a name or a project, so a quick search stops after these
 
 
 class JobFilter(msgspec.Struct, forbid_unknown_fields=True):
@@ -33,6 +38,8 @@ class JobFilter(msgspec.Struct, forbid_unknown_fields=True):
     state: Annotated[list[JobState], Meta(description="Any of these.")] = []
     name: Annotated[Text | None, Meta(description="A name, or a pattern with `*` and `?`.")] = None
     project: Text | None = None
+    search: Annotated[Text | None, Meta(description="An id, or part of a name in any letter case.")] = None
+    sort: Annotated[Order, Meta(description=f"Any order but by id is of the newest {SORTED_JOBS} matches.")] = "-id"
     cursor: Annotated[Id | None, Meta(description="The `next` of the page before.")] = None
     limit: PageSize = 100
 
@@ -79,25 +86,53 @@ def recently_finished(users: Collection[str]) -> list[JobRow]:
     return owned_by(sorted(jobs, key=lambda job: job.id), users)
 
 
-def find_jobs(wanted: JobFilter) -> list[JobRow]:
-    """Newest first."""
-    tests = {
-        "owner = %s": wanted.owner,
+def find_jobs(wanted: JobFilter, first_id: int = 0) -> list[JobRow]:
+    """One page. `first_id` leaves out the older jobs."""
+    tests: dict[str, object] = {
+        "id >= %s": first_id or None,
+        "id = %s": rows.job_number(wanted.search or ""),
         "name GLOB %s": wanted.name,
-        "id < %s": wanted.cursor,
+        "lower(name) GLOB lower(%s)": _name_pattern(wanted.search),
         "category_id IN (SELECT id FROM jobs_category WHERE project = %s)": wanted.project,
     }
-    given = {test: value for test, value in tests.items() if value is not None}
+    columns = sql.quoted(JobRow.__struct_fields__)
+    beyond, direction = ("<", "DESC") if wanted.sort.startswith("-") else (">", "ASC")
+    if key := SORT_KEYS.get(wanted.sort.removeprefix("-")):
+        matches, values = _matching(f"{columns}, state", wanted, tests)
+        statement = f"""
+            SELECT {columns} FROM ({matches} ORDER BY id DESC LIMIT {SORTED_JOBS})
+            WHERE %s IS NULL OR ({key}, id) {beyond} (SELECT {key}, id FROM jobs_job WHERE id = %s)
+            ORDER BY {key} {direction}, id {direction}
+        """
+        values += wanted.cursor, wanted.cursor
+    else:
+        matches, values = _matching(columns, wanted, tests | {f"id {beyond} %s": wanted.cursor})
+        statement = f"{matches} ORDER BY id {direction}"
+    return [JobRow(*row) for row in sql.select(f"{statement} LIMIT %s", [*values, wanted.limit])]
 
-    def page(tests: dict[str, str | int]) -> list[JobRow]:
-        condition = " AND ".join(tests) or "TRUE"
-        return rows.jobs_where(f"{condition} ORDER BY id DESC LIMIT %s", *tests.values(), wanted.limit)
 
-    if not wanted.state:
-        return page(given)
-    with sql.snapshot():  # each state's page comes straight from the index, with nothing to sort
-        jobs = [job for state in set(wanted.state) for job in page(given | {"state = %s": state})]
-    return sorted(jobs, key=lambda job: -job.id)[: wanted.limit]
+def quick_search_start(wanted: JobFilter) -> int:
+    """The `first_id` with which a search costs the same however long the history is; 0 if it does so anyway."""
+    if not (_name_pattern(wanted.search) or wanted.name or wanted.project):
+        return 0
+    candidates, values = _matching("id", wanted, {})
+    beyond = sql.select(f"{candidates} ORDER BY id DESC LIMIT 1 OFFSET {SEARCHED_JOBS}", values)
+    return int(beyond[0][0]) + 1 if beyond else 0
+
+
+def _name_pattern(search: str | None) -> str | None:
+    return f"*{search.replace('[', '[[]')}*" if search and rows.job_number(search) is None else None
+
+
+def _matching(columns: str, wanted: JobFilter, tests: dict[str, object]) -> tuple[str, list[object]]:
+    """One SELECT for each state. Each comes from an index in order of id, and SQLite merges them as far as it must."""
+    selects, values = [], list[object]()
+    for state in set(wanted.state) or (get_args(JobState) if wanted.owner else [None]):
+        own = tests | {"owner = %s": wanted.owner, "state = %s": state}
+        given = {test: value for test, value in own.items() if value is not None}
+        selects.append(f"SELECT {columns} FROM jobs_job WHERE {' AND '.join(given) or 'TRUE'}")
+        values += given.values()
+    return " UNION ALL ".join(selects), values
 
 
 def existing_job(job_id: int) -> JobRow:

@@ -98,6 +98,8 @@ on("click", ({ target }) => {
   byId(target.closest("[data-open]")?.dataset.open)?.showModal();
 });
 
+on("htmx:after:request", ({ target }) => target.matches?.("[data-closes]") && target.closest("dialog").close());
+
 on("keydown", (event) => {
   if (event.key !== "/" || event.target.closest("input, textarea, select")) return;
   event.preventDefault();

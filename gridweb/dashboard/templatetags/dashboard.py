@@ -1,6 +1,8 @@
 """`{% load dashboard %}`: icons, states, times and amounts, shown alike on every page."""
 
+import secrets
 from datetime import UTC, datetime
+from itertools import pairwise
 
 from django import template
 from django.conf import settings
@@ -49,7 +51,7 @@ def duration(seconds: float | None) -> str:
         return ""
     if seconds < 10:
         return f"{round(seconds, 2 if seconds < 1 else 1):g} s"
-    for (name, length), (smaller, part) in zip(TIME_UNITS, TIME_UNITS[1:], strict=False):
+    for (name, length), (smaller, part) in pairwise(TIME_UNITS):
         if seconds >= length:
             whole, rest = divmod(int(seconds), length)
             return f"{whole:,} {name}" + (f" {rest // part} {smaller}" if rest >= part else "")
@@ -68,3 +70,9 @@ def size(count: float | None) -> str:
 @register.filter
 def number(count: float) -> str:
     return f"{count:,.0f}"
+
+
+@register.simple_tag
+def fresh_key() -> str:
+    """An idempotency key, so that a form that is sent twice makes one job."""
+    return secrets.token_hex(16)

@@ -1,0 +1,164 @@
+"""One job: why it waits or how it ended, its tasks, its output, what it used and what it is chained to."""
+
+import shlex
+from typing import Annotated, NamedTuple
+
+import msgspec
+from django.http import QueryDict
+from django.utils.html import format_html_join
+from msgspec import Meta
+
+from gridweb import wake
+from gridweb.accounts.caller import Caller
+from gridweb.dashboard import graph
+from gridweb.dashboard.charts import Series, chart
+from gridweb.dashboard.live import live_page
+from gridweb.dashboard.queries import asked
+from gridweb.dashboard.responses import Context
+from gridweb.dashboard.templatetags.dashboard import duration, size
+from gridweb.dashboard.templatetags.jobs import run_state, state_of, wallclock
+from gridweb.jobs.progress import HoldKind, Progress
+from gridweb.jobs.rows import JobRow, RunRow
+from gridweb.language.errors import NotFound
+from gridweb.language.ranges import MAX_TASK_ID
+from gridweb.services import jobs, structure, usage
+from gridweb.services.jobs import Job
+from gridweb.services.permissions import is_manager, is_operator
+from gridweb.services.reasons import why_waiting
+from gridweb.services.usage import Allowance
+
+GRID_TASKS, NAMED_FAILURES, STEPS, ARRAY_STEPS, SCRIPT_CHARACTERS = 500, 5, 40, 10, 20_000
+TaskId = Annotated[int, Meta(ge=1, le=MAX_TASK_ID)]
+
+
+class JobQuery(msgspec.Struct, forbid_unknown_fields=True):
+    task: TaskId | None = None  # whose output and use are shown; the grid turns to the page that has it
+
+
+class Gauge(NamedTuple):
+    label: str
+    used: str
+    of: str = ""
+    percent: int | None = None
+
+
+@live_page("jobs/job.html", "jobs/job_live.html", wake.job, every=5)
+def job_page(caller: Caller, query: QueryDict, job_id: int) -> Context:
+    job = jobs.get_job(caller, job_id)
+    row, spec, why = job.row, job.spec, why_waiting(job.row)
+    task = asked(query, JobQuery).task or row.progress.tasks.edges[0]
+    if task not in row.progress.tasks:
+        raise NotFound(f"job {job_id} has no task {task}")
+    attempts = jobs.runs_of(job_id, task=task)
+    run = attempts[-1] if attempts else None
+    most_steps = ARRAY_STEPS if row.is_array else STEPS
+    steps = jobs.history(job_id, limit=most_steps + 1, newest_first=True)
+    return {
+        "job": row,
+        "spec": spec,
+        "is_open": job.is_open,
+        "submitted_from": job.submission.host,
+        "state": _state(job) if row.state == "running" else state_of(row, why),
+        "why": why,
+        "task": task,
+        "run": run,
+        "paths": run and {"stdout": run.output_path("stdout"), "stderr": run.output_path("stderr")},
+        "variables": sorted(spec.env.items()),
+        "steps": steps[:most_steps][::-1],
+        "has_earlier_steps": len(steps) > most_steps,
+        "command": " ".join(filter(None, [spec.command, shlex.join(spec.args)]))[:SCRIPT_CHARACTERS],
+        "script": (spec.script or "")[:SCRIPT_CHARACTERS],
+        "script_is_cut": len(spec.script or "") > SCRIPT_CHARACTERS,
+        "may": _permitted(caller, job),
+        "grid": _grid(row, task) if row.is_array else None,
+        "use": _use(run) if run and run.started_at else None,
+        "graph": graph.drawing(structure.dependency_graph(job_id)),
+        "memory_name": next((name for name in usage.MEMORY_REQUESTS if name in dict(row.demand.hard)), "mem_free"),
+    }
+
+
+def _state(job: Job) -> str:
+    """A running array is suspended or stopping only if all of its live tasks are."""
+    states = {run_state(live) for live in job.runs if live.state != "finished"}
+    return states.pop() if len(states) == 1 else "running"
+
+
+def _permitted(caller: Caller, job: Job) -> Context:
+    """Which buttons are worth showing. The services decide what is allowed."""
+    progress, operator = job.row.progress, is_operator(caller)
+    if not progress.unfinished or not (operator or caller.name == job.row.owner):
+        return {}
+    live = [run for run in job.runs if run.state != "finished" and not run.ending]
+    holds: dict[HoldKind, bool] = {"user_hold": True, "operator_hold": operator, "system_hold": is_manager(caller)}
+    return {
+        "control": True,
+        "hold": bool(progress.waiting - progress.user_hold),
+        "release": [(kind, kind.replace("_", " ")) for kind, may in holds.items() if may and getattr(progress, kind)],
+        "suspend": any("s" not in run.suspension for run in live),
+        "resume": any("s" in run.suspension for run in live),
+        "clear": bool(progress.error),
+    }
+
+
+def _grid(job: JobRow, chosen: int) -> Context:
+    tasks = job.progress.tasks
+    position = len(tasks.within([range(1, chosen)]))
+    start = position - position % GRID_TASKS
+    first = _nth_task(job.progress, start)
+    states = structure.task_states(job, first, GRID_TASKS)
+    cell = '<a href="?task={0}" class="{1}" title="Task {0}: {1}" tabindex="-1"{2}></a>'
+    cells = ((one.task, one.state, " data-chosen" * (one.task == chosen)) for one in states)
+    return {
+        "cells": format_html_join("", cell, cells),
+        "first": first,
+        "last": states[-1].task,
+        "earlier": _nth_task(job.progress, start - GRID_TASKS) if start else None,
+        "later": _nth_task(job.progress, start + GRID_TASKS) if start + GRID_TASKS < len(tasks) else None,
+        "failures": structure.failed_runs(job, first, NAMED_FAILURES),
+    }
+
+
+def _nth_task(progress: Progress, position: int) -> int:
+    for piece in progress.tasks.ranges():
+        if position < len(piece):
+            break
+        position -= len(piece)
+    return piece[position]
+
+
+def _use(run: RunRow) -> Context:
+    allowed, points = usage.allowance(run), usage.run_use(run.job_id, run.task)
+    times = [point.at for point in points]
+    cpu = [Series("Cores busy", "busy", [point.cores for point in points])]
+    cpu.append(Series("Slots granted", "off", [allowed.slots] * len(points), is_limit=True))
+    memory = [Series("Resident", "wait", [point.rss for point in points])]
+    if _is_virtual(allowed):
+        memory.append(Series("Virtual", "busy", [point.vmem for point in points]))
+    if allowed.memory:
+        memory.append(Series(allowed.memory_name or "", "off", [allowed.memory] * len(points), is_limit=True))
+    charts = [("CPU", chart(times, *cpu)), ("Memory", chart(times, *memory, unit="bytes"))]
+    measured_at = run.ended_at or (times[-1] if times else None)
+    return {"gauges": _gauges(run, allowed, measured_at), "allowed": allowed, "charts": charts if points else []}
+
+
+def _is_virtual(allowed: Allowance) -> bool:
+    return allowed.memory_name in ("h_vmem", "virtual_free")
+
+
+def _gauges(run: RunRow, allowed: Allowance, measured_at: float | None) -> list[Gauge]:
+    used, gauges = run.usage, []
+    if (seconds := wallclock(run)) is not None:
+        gauges.append(_gauge("Run time", duration(seconds), seconds, allowed.seconds, duration(allowed.seconds)))
+    if "cpu" in used and measured_at:
+        offered = (measured_at - (run.started_at or 0)) * allowed.slots
+        slots = "1 slot" if allowed.slots == 1 else f"{allowed.slots} slots"
+        gauges.append(_gauge("CPU time", duration(used["cpu"]), used["cpu"], offered, slots))
+    virtual = _is_virtual(allowed)
+    if peak := used.get("maxvmem") if virtual else used.get("maxrss") or used.get("ru_maxrss", 0) * 1024:
+        label = "Peak virtual memory" if virtual else "Peak memory"
+        gauges.append(_gauge(label, size(peak), peak, allowed.memory, f"{size(allowed.memory)} {allowed.memory_name}"))
+    return gauges
+
+
+def _gauge(label: str, shown: str, used: float, most: float | None, most_shown: str) -> Gauge:
+    return Gauge(label, shown, most_shown, round(100 * used / most)) if most and most > 0 else Gauge(label, shown)
