@@ -22,7 +22,7 @@ conformance:
 	tests/conformance/run -j 2 $$(sed 's|.*|tests/conformance/cases/&.sh|' tests/conformance/delivered)
 
 bench: .venv/installed
-	tests/lab/bench sge slurm gridweb $(ARGS)
+	benchmarks/bench sge slurm gridweb $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gridweb needs Python 3.11 or later: set PYTHON")'

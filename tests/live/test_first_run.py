@@ -1,0 +1,123 @@
+import http.client
+import os
+import socket
+import ssl
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+
+from support.processes import eventually
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def test_up_gives_a_link_a_path_and_a_cluster_that_runs_jobs(unstarted):
+    said = unstarted.start()
+    assert f"{unstarted.url}/sign-in/" in said
+    assert f'export PATH="$PATH:{Path(sys.executable).parent}"' in said
+    done = unstarted.run("qsub", "-cwd", "-sync", "y", stdin="echo hello; exit 3", check=False)
+    assert (done.returncode, (unstarted.work / "STDIN.o1").read_text()) == (3, "hello\n")
+    private = "gridweb.sqlite3", "gridweb.sqlite3-wal", "secret-key", "server.log"
+    assert {stat.S_IMODE((unstarted.data / name).stat().st_mode) for name in private} == {0o600}
+    assert unstarted.stop() == 0
+
+
+def test_what_is_in_use_gets_a_clear_message(cluster):
+    def complaint(data, port):
+        done = cluster.run("gridweb", "up", "--data", data, "--listen", f"127.0.0.1:{port}", check=False)
+        assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+        return done.stderr
+
+    other = cluster.directory / "other"
+    assert f"port {cluster.port} on 127.0.0.1 is already in use" in complaint(other, cluster.port)
+    assert "already running" in complaint(cluster.data, 0)
+    assert "already serves" in complaint(other, 0)
+    assert cluster.run("qconf", "-sql").stdout == "all.q\n"
+
+
+def test_rest_submits_waits_and_reads_output(cluster):
+    with cluster.api() as api:
+        spec = {"script": "#!/bin/sh\nsleep 0.3; echo out; echo err >&2; exit 4", "workdir": str(cluster.work)}
+        job = api.post("jobs", json=spec).json()["id"]
+        assert api.get(f"jobs/{job}/wait").json()["end"]["exit_status"] == 4
+        assert [api.get(f"jobs/{job}/output?stream={stream}").text for stream in ("stdout", "stderr")] == [
+            "out\n",
+            "err\n",
+        ]
+        held = api.post("jobs", json=spec | {"hold": True}).json()["id"]
+        assert api.get(f"jobs/{held}/wait?timeout=0.1").json()["finished_at"] is None
+        viewer = api.get("docs").text
+        assert "/static/drf_spectacular_sidecar/" in viewer
+        assert "//cdn" not in viewer
+        assert httpx.get(f"{cluster.url}/static/drf_spectacular_sidecar/swagger-ui-dist/swagger-ui.css").is_success
+
+
+def test_an_oversized_body_is_refused_before_it_is_sent(cluster):
+    connection = http.client.HTTPConnection("127.0.0.1", cluster.port, timeout=30)
+    connection.request("POST", "/api/v1/jobs", headers={"Content-Length": str(2**30)})
+    assert connection.getresponse().status == 413
+    connection.close()
+
+
+def test_a_host_joins_over_tls_and_commands_reach_the_server_by_every_way(unstarted):
+    unstarted.start("--tls", "--no-agent")
+    unstarted.start_agent("node1")
+    relayed = {"GRIDWEB_SOCKET": str(unstarted.directory / "node1.sock")}
+    authority = str(unstarted.data / "ca.crt")
+    remote = {"GRIDWEB_URL": unstarted.url, "GRIDWEB_TOKEN": unstarted.run("gridweb", "token").stdout}
+    assert "not trusted" in unstarted.run("qstat", check=False, **remote).stderr
+    unstarted.run("qsub", "-cwd", "-sync", "y", stdin="echo $HOSTNAME", GRIDWEB_CA=authority, **remote)
+    assert (unstarted.work / "STDIN.o1").read_text() == "node1\n"
+    by_relay = unstarted.run("qconf", "-sel", check=False, **relayed)
+    assert "cannot vouch for root" in by_relay.stderr if os.geteuid() == 0 else by_relay.stdout == "node1\n"
+    with unstarted.api(verify=ssl.create_default_context(cafile=authority)) as api:
+        assert api.get("jobs/1/output").text == "node1\n"
+
+
+def test_a_job_gets_exact_bytes_and_bash_functions_and_can_submit(cluster):
+    script = b'#!/bin/bash\ngreet\nprintf "%s %s caf\xe9\\n" "$ODD" "$1"\nqsub -terse -cwd -b y touch child\n'
+    (cluster.work / "1 odd:name.sh").write_bytes(script)
+    carried = {"BASH_FUNC_greet%%": "() { echo hello; }", "ODD": "\udcff"}
+    cluster.run("qsub", "-V", "-cwd", "-j", "y", "-o", "log", "-sync", "y", "1 odd:name.sh", "\udcfe", **carried)
+    assert (cluster.work / "log").read_bytes() == b"hello\n\xff \xfe caf\xe9\n2\n"
+    eventually((cluster.work / "child").exists)
+
+
+def test_mail_is_sent_once_for_an_array(cluster):
+    with socket.create_server(("127.0.0.1", cluster.smtp_port)) as listener:
+        listener.settimeout(30)
+        cluster.run("qsub", "-t", "1-3", "-m", "e", "-M", "me@example.org", "-cwd", stdin="exit $((SGE_TASK_ID == 2))")
+        with listener.accept()[0] as connection, connection.makefile("r", newline="") as lines:
+            connection.sendall(b"220 ready\r\n")
+            heard, in_data = "", False
+            for line in lines:
+                heard += line
+                if line.lower() == "data\r\n":
+                    in_data = True
+                    connection.sendall(b"354 go on\r\n")
+                elif not in_data or line == ".\r\n":
+                    in_data = False
+                    connection.sendall(b"250 fine\r\n")
+    assert "To: me@example.org" in heard
+    assert "Tasks: 2 succeeded, 1 failed, 0 deleted" in heard
+
+
+def test_the_demo_runs_simulated_jobs(unstarted):
+    unstarted.start(command="demo")
+    with unstarted.api() as api:
+        job = api.post("jobs", json={"command": "sleep", "args": ["0.1"], "priority": 1000, "queues": ["gpu.q"]}).json()
+        assert api.get(f"jobs/{job['id']}/wait").json()["end"]["reason"] == "simulated: nothing was run"
+        assert all(host["simulated"] for host in api.get("hosts").json())
+    assert unstarted.stop() == 0
+
+
+def test_manage_py_finds_nothing_wrong_and_no_missing_migration(unstarted):
+    for arguments in ["check", "--fail-level", "WARNING"], ["makemigrations", "--check"], ["spectacular", "--validate"]:
+        env = unstarted.env | {"GRIDWEB_DATA": str(unstarted.directory / "managed")}
+        done = subprocess.run(
+            [sys.executable, CHECKOUT / "manage.py", *arguments], env=env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
