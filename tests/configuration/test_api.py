@@ -1,7 +1,8 @@
 import json
 
 import pytest
-from django.test import Client
+from django.test import RequestFactory
+from django.urls import resolve
 
 from gridweb.accounts import credentials
 from gridweb.cluster.kinds import KINDS
@@ -12,7 +13,10 @@ def api(boss):
     def request(method, path, data=None, caller=boss):
         _, token = credentials.issue(credentials.Kind.TOKEN, caller, None)
         body, headers = "" if data is None else json.dumps(data), {"Authorization": f"Bearer {token}"}
-        response = Client().generic(method, f"/api/v1/{path}", body, "application/json", headers=headers)
+        sent = RequestFactory().generic(method, f"/api/v1/{path}", body, "application/json", headers=headers)
+        view, _, arguments = resolve(sent.path)
+        response = view(sent, **arguments)
+        response = response.render() if hasattr(response, "render") else response
         return response.status_code, json.loads(response.content)
 
     return request
