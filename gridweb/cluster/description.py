@@ -156,6 +156,8 @@ class Kind:
                 continue
             field = self.field(name)
             default, rows = field.split(data.strip()) if isinstance(data, str) else (data, [])
+            if rows and not default:
+                raise Invalid(f'"{name}" has no default value', name)
             values[name] = field.load(default)
             if rows:
                 overrides[name] = field.load_overrides(rows)

@@ -62,7 +62,10 @@ def _enter_queue(draft: Draft, slots: dict[str, int]) -> None:
         draft.add(HOST, host)
     group, queue = draft.get(HOST_GROUP, "@allhosts"), draft.get(QUEUE, "all.q")
     if group:
-        draft.put(HOST_GROUP, "@allhosts", {"hostlist": list(dict.fromkeys([*group["hostlist"], *slots]))})
+        hostlist = list(dict.fromkeys([*group["hostlist"], *slots]))
+        if group["hostlist"] == sorted(group["hostlist"]):  # then it stays so, in whatever order hosts join
+            hostlist.sort()
+        draft.put(HOST_GROUP, "@allhosts", {"hostlist": hostlist})
     if group and queue and queue["slots"] == QUEUE.field("slots").initial:  # else an admin has chosen for all hosts
         rows = queue[OVERRIDES].get("slots", {})
         chosen = hosts_in(rows, resolve_groups(draft.objects))

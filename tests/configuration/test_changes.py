@@ -39,6 +39,11 @@ def test_a_host_joins_with_a_slot_for_each_processor_and_rejoins_as_the_admin_le
     assert slots() == {"node1": 4}
 
 
+def test_allhosts_stays_in_order_however_hosts_join(cluster):
+    enrol_host("node0", 1, submit_only=False)
+    assert configuration.get_object(HOST_GROUP, "@allhosts").values["hostlist"][0] == "node0"
+
+
 def test_a_host_takes_the_slots_that_an_admin_chose_for_all(boss):
     configuration.update(boss, QUEUE, "all.q", {"slots": 2})
     enrol_host("node4", 16, submit_only=False)

@@ -77,7 +77,7 @@ def test_an_instance_is_shown_with_its_own_values(site, qconf):
     ("settings", "cause"),
     [
         ({"slots": "many"}, "many"),
-        ({"slots": "[node1=2]"}, "slots"),
+        ({"slots": "[node1=2]"}, "no default value"),
         ({"slots": "1,[node1=2"}, "node1=2"),
         ({"slots": "1,[node1=2],[NODE1.example.org=3]"}, "two values"),
         ({"slots": "1,[@nowhere=2]"}, "@nowhere"),
@@ -177,6 +177,11 @@ def test_attributes_come_from_a_file_and_reach_one_rule_of_a_quota_set(site, qco
     assert "users {*} to slots=9" in qconf("-srqs", "per_user").out
 
 
+def test_leaving_the_editor_without_a_change_adds_nothing(qconf):
+    assert qconf("-ap", "new", editor=str).err == "file unchanged"
+    assert "new" not in qconf("-spl").out
+
+
 def test_the_editor_adds_and_changes(qconf, setting):
     assert qconf("-aq", "new.q", editor=lambda text: edited(text, hostlist="node9")).status == 0
     assert qconf("-mq", "new.q", editor=lambda text: edited(text, slots=7)).status == 0
@@ -192,7 +197,7 @@ def test_the_editor_adds_and_changes(qconf, setting):
 def test_an_edit_does_not_overwrite_what_changed_while_the_editor_was_open(qconf, argv, meanwhile):
     def editor(text):
         assert qconf(*meanwhile.split(), file=sample("complexes")).status == 0
-        return text.replace("template", "Root")
+        return text.replace("template", "Root") + "\n"
 
     assert "changed by someone else" in qconf(*argv.split(), editor=editor).err
 

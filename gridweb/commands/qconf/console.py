@@ -10,6 +10,8 @@ from gridweb.accounts.caller import Caller
 from gridweb.cluster import text
 from gridweb.cluster.description import Kind, Values
 from gridweb.cluster.inventory import Stored
+from gridweb.cluster.kinds.hosts import COMPLEX, HOST_GROUP
+from gridweb.cluster.kinds.queues import QUEUE
 from gridweb.commands.call import Call
 from gridweb.commands.qconf import wording
 from gridweb.language.configuration.files import fold
@@ -18,6 +20,7 @@ from gridweb.services import configuration
 from gridweb.services.configuration import Missing, Outcome
 
 Versions = dict[str, int]
+LOADED_UNCHANGED = (QUEUE, HOST_GROUP, COMPLEX)  # for the other kinds, leaving the text alone is giving up
 
 
 @dataclass
@@ -63,7 +66,10 @@ class Console:
             raise Invalid("qconf opens the editor only once in a call: edit the others in calls of their own")
         self.has_edited = True
         versions = json.dumps({name: stored.version for name, stored in objects.items()})
-        edit = self.call.edited("\n".join(lines) + "\n", versions)
+        offered = "\n".join(lines) + "\n"
+        edit = self.call.edited(offered, versions)
+        if edit.text == offered and kind not in LOADED_UNCHANGED:
+            raise Invalid("configuration unchanged" if kind in text.CONFIGURATIONS else "file unchanged")
         try:
             return edit.text.removeprefix("\ufeff"), msgspec.json.decode(edit.note, type=Versions)
         except msgspec.DecodeError:

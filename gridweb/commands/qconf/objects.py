@@ -67,7 +67,7 @@ def delete(kind: Kind, console: Console, *lists: str) -> None:
     names = list(dict.fromkeys(map(kind.key_of, names_in(*lists))))
     for name in names:
         if name not in existing:
-            console.call.fail(wording.missing(kind, name))
+            console.call.fail(wording.missing(kind, name, to_delete=True))
     names = [name for name in names if name in existing]
     configuration.delete(console.caller, kind, names)
     for name in names:

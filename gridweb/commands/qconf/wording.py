@@ -16,7 +16,7 @@ class Wording:
     none: str = ""  # "no ... defined"
     unknown: str = ""  # when one is to be shown and is not there
     removed_from: str = ""  # if not the noun
-    denied: str = ""  # if not the noun: 'denied: ... "x" does not exist'
+    denied: str = ""  # if not the noun, on deleting: 'denied: ... "x" does not exist'
 
 
 WORDING: dict[Kind, Wording] = {
@@ -53,8 +53,8 @@ def done(who: object, action: str, kind: Kind, name: str) -> str:
     return f'{who} {action} "{name}" {place} {noun} list'
 
 
-def missing(kind: Kind, name: str) -> str:
-    return f'denied: {WORDING[kind].denied or WORDING[kind].noun} "{name}" does not exist'
+def missing(kind: Kind, name: str, to_delete: bool = False) -> str:
+    return f'denied: {(to_delete and WORDING[kind].denied) or WORDING[kind].noun} "{name}" does not exist'
 
 
 def exists(kind: Kind, name: str) -> str:
