@@ -9,6 +9,7 @@ from gridweb.language.errors import Invalid
 from gridweb.language.option_values import parse_list
 from gridweb.language.options import Option
 from gridweb.language.ranges import parse_ranges
+from gridweb.language.validation import check_patterns
 from gridweb.services.targets import Target
 
 OPERAND = ""  # the flag of a word that follows no option
@@ -44,7 +45,7 @@ class Arguments:
             elif operands and not word.startswith("-"):
                 self.given.append((OPERAND, word))
             else:
-                raise Invalid(f'error: invalid option argument "{word[:80]}"; -help lists the options')
+                raise Invalid(f'error: invalid option argument "{word[:80]}"; -help alone lists the options')
 
     def __contains__(self, flag: str) -> bool:
         return any(name == flag for name, _ in self.given)
@@ -79,7 +80,9 @@ def usage(synopsis: str, flags: Iterable[Flag | Option], *notes: str) -> str:
 
 
 def parse_targets(text: str) -> list[Target]:
-    return [_target(reference) for reference in parse_list(text)]
+    references = dict.fromkeys(parse_list(text))
+    check_patterns(references, "jobs")
+    return list(map(_target, references))
 
 
 def _target(reference: str) -> Target:

@@ -94,10 +94,10 @@ def _paths(text: str | None, staging: str = "NONE:") -> str:
 
 def _dependencies(spec: JobSpec, predecessors: Edges, successors: Edges) -> Iterator[str]:
     for kind, field in DEPENDENCIES.items():
-        key = DEPENDENCY_KEYS[kind]
+        key, asked_for = DEPENDENCY_KEYS[kind], () if kind == "tasks" else getattr(spec, field)
         yield from _present(
             {
-                f"{key}_predecessor_list (req)": ",".join(map(str, getattr(spec, field))),
+                f"{key}_predecessor_list (req)": ",".join(map(str, asked_for)),
                 f"{key}_predecessor_list": ",".join(map(str, of_kind(predecessors, kind))),
                 f"{key}_successor_list": ",".join(map(str, of_kind(successors, kind))),
             }

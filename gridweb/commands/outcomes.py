@@ -41,12 +41,10 @@ def unknown_task(outcome: Outcome) -> str:
     return f'job "{outcome.job.id}" task id range "{written}" comprises no tasks'
 
 
-def refuse_change(call: Call, outcome: Outcome, users: Collection[str]) -> None:
+def why_unchanged(call: Call, outcome: Outcome, users: Collection[str]) -> str:
     """For qalter, qhold and qrls."""
     if outcome.job is None:
-        refuse(call, unknown_job(outcome, users))
-    elif outcome.effect == "denied":
-        owner = f"must be at least owner of job {outcome.job.id}"
-        refuse(call, f'denied: "{call.caller.name}" {owner} to change job attributes')
-    else:
-        refuse(call, unknown_task(outcome))
+        return unknown_job(outcome, users)
+    if outcome.effect == "denied":
+        return f'denied: "{call.caller.name}" must be at least owner of job {outcome.job.id} to change job attributes'
+    return unknown_task(outcome)

@@ -11,7 +11,7 @@ from gridweb.commands import holds
 from gridweb.commands.arguments import JOB_LIST, TASKS, USERS, Arguments, chosen_jobs, usage
 from gridweb.commands.call import Call
 from gridweb.commands.job_text import of_kind
-from gridweb.commands.outcomes import refuse, refuse_change
+from gridweb.commands.outcomes import refuse, why_unchanged
 from gridweb.commands.submitting import NO_QUEUES, QUESTIONS, asked_fields, classic_exits, surroundings, verdict
 from gridweb.jobs.predecessors import FIELDS as DEPENDENCIES
 from gridweb.language.errors import Invalid, NotFound, Refusal
@@ -145,7 +145,7 @@ def _alter(call: Call, targets: list[Target], users: list[str], change: Change, 
         for job_id in [outcome.job.id for outcome in outcomes if outcome.job and not outcome.refusal]:
             _report(call, job_id, change.fields)
     for outcome in refused:
-        refuse_change(call, outcome, users)
+        refuse(call, why_unchanged(call, outcome, users))
 
 
 def _change_holds(call: Call, targets: list[Target], users: list[str], letters: str) -> list[Outcome]:

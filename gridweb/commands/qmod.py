@@ -19,7 +19,7 @@ FLAGS = (
     Flag("-cq", "queue...", "clear the error state of queues"),
     Flag("-d", "queue...", "disable: start no more jobs there"),
     Flag("-e", "queue...", "enable"),
-    Flag("-f", "", "reschedule even jobs that are not rerunnable"),
+    Flag("-f", "", "reschedule even jobs that are not rerunnable; other changes never wait for a host anyway"),
     Flag("-r", "job|queue...", "reschedule"),
     Flag("-rj", "job...", "kill jobs, and let them wait again"),
     Flag("-rq", "queue...", "reschedule the jobs that run in these queues"),
@@ -55,7 +55,11 @@ ON_JOBS = {
     ),
     "-r": JobAction(control.reschedule, "Pushed rescheduling of {job} on host {host}"),
 }
-FORCED_RESCHEDULE = JobAction(partial(control.reschedule, force=True), "Forced rescheduling of {job} on host {host}")
+FORCED = ON_JOBS | {
+    "-s": ON_JOBS["-s"]._replace(done="{user} - forced suspension of {job}"),
+    "-us": ON_JOBS["-us"]._replace(done="{caller} forced unsuspension of {job}"),
+    "-r": JobAction(partial(control.reschedule, force=True), "Forced rescheduling of {job} on host {host}"),
+}
 REFUSALS = {
     "not_running": "Modify operation can not be applied on job-array task {id}.{tasks} in pending/hold state",
     "not_rerunnable": "The {job} is not restartable",
@@ -82,17 +86,18 @@ def _step(call: Call, flag: str, word: str, force: bool) -> None:
     if flag == verb and not on_queues and not word[0].isdigit():
         on_queues = bool(listing.instances_named([word]))
     if on_queues and verb in ON_QUEUES:
-        _change_queues(call, word, *ON_QUEUES[verb])
+        _change_queues(call, word, *ON_QUEUES[verb], force)
         return
-    action = FORCED_RESCHEDULE if force and verb == "-r" else ON_JOBS[verb]
+    action = (FORCED if force else ON_JOBS)[verb]
     for outcome in action.service(call.caller, _running_in(word) if on_queues else parse_targets(word)):
         _report(call, outcome, action)
 
 
-def _change_queues(call: Call, pattern: str, action: QueueAction, state: str) -> None:
+def _change_queues(call: Call, pattern: str, action: QueueAction, state: str, force: bool) -> None:
+    wording = "forced state change" if force else "changed state"
     for instance, changed in queues.change_state(call.caller, [pattern], action):
         if changed:
-            call.say(f'{call.caller} changed state of "{instance}" ({state})')
+            call.say(f'{call.caller} {wording} of "{instance}" ({state})')
         else:
             call.say(f'Queue instance "{instance}" is already in the specified state: {state}')
 

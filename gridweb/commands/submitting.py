@@ -62,7 +62,9 @@ def reason_lines(explanation: Explanation) -> list[str]:
     """The sentence, then each cause with some of its queue instances."""
     lines = [explanation.summary]
     for cause in explanation.causes:
+        if not cause.instances and cause.text in explanation.summary:
+            continue
         named, more = ", ".join(cause.instances[:3]), len(cause.instances) - 3
-        where = f"{named} and {more} more" if more > 0 else named or "cluster"
+        where = f"{named} and {more} more" if more > 0 else named or "the whole cluster"
         lines.append(f"{where}: {cause.text}")
     return lines

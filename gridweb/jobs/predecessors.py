@@ -1,5 +1,7 @@
 """Finds the jobs that a job's -hold_jid options name."""
 
+from collections.abc import Mapping
+
 from gridweb.jobs import rows
 from gridweb.jobs.dependencies import Kind
 from gridweb.jobs.ledger import Ledger
@@ -11,10 +13,13 @@ from gridweb.language.spec import JobSpec
 FIELDS = {Kind.END: "after", Kind.SUCCESS: "after_success", Kind.FAILURE: "after_failure", Kind.TASKS: "after_tasks"}
 
 
-def find(ledger: Ledger, job: JobRow, spec: JobSpec, kind: Kind) -> list[JobRow]:
-    """A name or a pattern means the owner's unfinished jobs. A job that does not exist holds nothing back."""
+def find(ledger: Ledger, job: JobRow, spec: JobSpec, kind: Kind, added: Mapping[str, list[JobRow]]) -> list[JobRow]:
+    """A name or a pattern means the owner's unfinished jobs. A job that does not exist holds nothing back.
+
+    `added` has this transaction's new jobs by name, since no query finds them yet.
+    """
     field = FIELDS[kind]
-    references = [str(reference) for reference in getattr(spec, field)]
+    references = dict.fromkeys(map(str, getattr(spec, field)))
     if not references:
         return []
     ids = {number for reference in references if (number := rows.job_number(reference)) is not None}
@@ -26,8 +31,11 @@ def find(ledger: Ledger, job: JobRow, spec: JobSpec, kind: Kind) -> list[JobRow]
     ):
         raise Invalid(f'denied: job "{min(unknown)}" does not exist', field)
     for pattern in (reference for reference in references if rows.job_number(reference) is None):
-        stored = rows.unfinished_named(pattern) if is_literal(pattern) else rows.jobs_where(rows.UNFINISHED)
-        for other in ledger.adopt(stored) + ledger.added:
+        if is_literal(pattern):
+            candidates = ledger.adopt(rows.unfinished_named(pattern)) + added.get(pattern, [])
+        else:
+            candidates = ledger.adopt(rows.jobs_where(f"{rows.UNFINISHED} AND +owner = %s", job.owner)) + ledger.added
+        for other in candidates:
             if other.owner == job.owner and other.id != job.id and matches(pattern, other.name):
                 found[other.id] = other
     if kind == Kind.TASKS:

@@ -48,19 +48,16 @@ class Reader:
         return settings
 
     def file(self, text: str) -> list[Setting]:
-        return self._lines(line for line in text.split("\n") if line)
+        return self._lines(text, "")
 
     def script(self, text: str, prefix: str) -> list[Setting]:
         """Option lines may stand anywhere in a script."""
-        if not prefix or prefix not in text:
-            return []
-        lines = re.finditer(rf"^\ufeff?{re.escape(prefix)}(.+)", text, re.MULTILINE)
-        return self._lines(line[1] for line in lines)
+        return self._lines(text, prefix) if prefix and prefix in text else []
 
-    def _lines(self, lines: Iterable[str]) -> list[Setting]:
+    def _lines(self, text: str, prefix: str) -> list[Setting]:
         """-soft holds for the rest of its line; at the end of a line it holds for the lines that follow."""
         settings, soft = [], False
-        for line in lines:
+        for line in re.findall(rf"^{re.escape(prefix)}[ \t]*([^#\s].*)", text.removeprefix("\ufeff"), re.MULTILINE):
             words = deque(split_words(line))
             found = self.command_line(words, soft)
             if words:

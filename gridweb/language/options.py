@@ -240,6 +240,7 @@ UNSUPPORTED = {
     "-ckpt": "Gridweb has no checkpointing",
     "-dl": "Gridweb has no deadlines",
     "-he": "Gridweb has no advance reservations",
+    "-help": "give it alone",
     "-jsv": "Gridweb has no job submission verifiers",
     **dict.fromkeys(("-display", "-inherit", "-noshell", "-nostdin", "-verbose"), "it is for interactive jobs"),
 }

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gridweb.language.errors import Invalid
 from gridweb.language.paths import parse_paths
+from gridweb.language.patterns import is_literal
 from gridweb.language.spec import JobSpec
 
 MAX_SCRIPT = 4 * 2**20
@@ -16,6 +17,7 @@ MAX_NAME = 511
 MAX_PATH = 4096
 MAX_REQUESTS = 1000  # entries in one list of resources, queues, addresses or context
 MAX_PREDECESSORS = 100_000
+MAX_PATTERNS = 100  # in one list of jobs, since each is held against every unfinished job
 OPEN_END = 9_999_999  # of a slot range
 
 NOT_IN_NAMES = {"/": "Slash", ":": "Colon", "@": "At", "\\": "Backslash", "*": "Asterisk", "?": "Question mark"}
@@ -68,6 +70,11 @@ def parse_slots(text: str) -> tuple[tuple[int, int], ...]:
             raise Invalid("job rejected: pe range must be greater than 0", "parallel")
         ranges.append((low, high))
     return tuple(sorted(ranges))
+
+
+def check_patterns(references: Iterable[str], field: str) -> None:
+    if sum(not is_literal(reference) for reference in references) > MAX_PATTERNS:
+        raise Invalid(f"a list of jobs may hold at most {MAX_PATTERNS} patterns", field)
 
 
 def _check_name(name: str, field: str) -> None:
@@ -138,6 +145,8 @@ def _check_lists(spec: JobSpec) -> None:
         for entry in getattr(spec, field):
             if not WORD.fullmatch(str(entry)):
                 raise Invalid(f"{str(entry)[:80]!r} is not a name", field)
+    for field in "after", "after_tasks":
+        check_patterns(map(str, getattr(spec, field)), field)
     for address in spec.mail_to:
         if not ADDRESS.fullmatch(address):
             raise Invalid(f"{address[:80]!r} is not a mail address", "mail_to")

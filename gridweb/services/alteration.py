@@ -35,7 +35,7 @@ def alter(caller: Caller, targets: Sequence[Target], edit: Edit, users: Collecti
 
     def action(ledger: Ledger, chosen: Chosen) -> Iterator[Outcome]:
         if chosen.target.tasks is not None:
-            raise Invalid("an array's tasks share one specification: alter the whole job", "tasks")
+            raise Invalid("denied: the selected option works only on jobs and not on tasks", "tasks")
         yield chosen.outcome("changed" if _alter(ledger, caller, chosen.job, edit) else "unchanged")
 
     return act(caller, targets, users, action)
@@ -64,7 +64,9 @@ def _alter(ledger: Ledger, caller: Caller, job: JobRow, edit: Edit) -> bool:
     ledger.record(job.id, "altered", ", ".join(changed))
     for kind, field in predecessors.FIELDS.items():
         if field in changed:
-            dependencies.relink(ledger, job, kind, predecessors.find(ledger, job, after, kind))
+            if str(job.id) in map(str, getattr(after, field)):
+                raise Invalid(f'denied: job "{job.id}" may not be its own jobnet predecessor', field)
+            dependencies.relink(ledger, job, kind, predecessors.find(ledger, job, after, kind, {}))
     return True
 
 
@@ -85,7 +87,7 @@ def resubmit(
     job = existing_job(job_id)
     if not may_look_inside(caller, job.owner):
         raise Denied(f'denied: "{caller.name}" must be at least owner of job {job.id} to copy it')
-    spec = replace(rows.submissions([job.id])[job.id].read_spec(), hold=False)
+    spec = replace(rows.submissions([job.id])[job.id].read_spec(), hold=False, immediate=False)
     if failed_only:
         ended = rows.runs_where("job_id = %s AND result != ''", job.id)
         failed = job.progress.tasks.of(run.task for run in ended if run.outcome and run.outcome.fate == "failed")

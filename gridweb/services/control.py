@@ -9,7 +9,8 @@ from gridweb.cluster.current import current
 from gridweb.jobs import control, rows, transitions
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.progress import NONE, HoldKind
-from gridweb.services.permissions import require_manager, require_operator
+from gridweb.language.errors import Denied
+from gridweb.services.permissions import is_manager, is_operator, require_manager
 from gridweb.services.targets import Chosen, Outcome, Target, act
 
 Targets = Sequence[Target]
@@ -39,10 +40,9 @@ def set_holds(
     caller: Caller, targets: Targets, users: Users = (), kinds: Collection[HoldKind] = USER_HOLD, on: bool = True
 ) -> list[Outcome]:
     """A hold keeps a task from starting, and leaves a running one alone."""
-    if "system_hold" in kinds:
-        require_manager(caller)
-    if "operator_hold" in kinds:
-        require_operator(caller)
+    for kind, role, allowed in ("system_hold", "manager", is_manager), ("operator_hold", "operator", is_operator):
+        if kind in kinds and not allowed(caller):
+            raise Denied(f'denied: "{caller.name}" must be {role} to {"set" if on else "remove"} {role} hold')
 
     def action(ledger: Ledger, chosen: Chosen) -> Iterator[Outcome]:
         before, tasks = chosen.job.progress, chosen.tasks

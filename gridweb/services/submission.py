@@ -141,14 +141,15 @@ def _store(ledger: Ledger, configuration: Configuration, caller: Caller, jobs: l
     ids, submitter = sql.advance("job", len(jobs)), encode(caller.account).decode()
     group, department = caller.account.group, _department(configuration, caller)
     submissions = []
+    added: dict[str, list[JobRow]] = {}
     for job_id, job in zip(ids, jobs, strict=True):
-        _add(ledger, job_id, job)
+        _add(ledger, job_id, job, added)
         submissions.append((job_id, group, department, job.spec.account, caller.host, submitter, job.text))
     sql.insert("jobs_submission", SubmissionRow.__struct_fields__, submissions)
     return ids[0]
 
 
-def _add(ledger: Ledger, job_id: int, prepared: Prepared) -> None:
+def _add(ledger: Ledger, job_id: int, prepared: Prepared, added: dict[str, list[JobRow]]) -> None:
     spec, _, demand, tasks = prepared
     start_after = spec.start_after if spec.start_after and spec.start_after > ledger.now else None
     progress = Progress(
@@ -167,8 +168,11 @@ def _add(ledger: Ledger, job_id: int, prepared: Prepared) -> None:
         start_after,
     )
     ledger.record(job_id, "pending", "submitted with a hold" if spec.hold else "submitted")
-    waits = [(other, kind) for kind in predecessors.FIELDS for other in predecessors.find(ledger, job, spec, kind)]
+    waits = [
+        (other, kind) for kind in predecessors.FIELDS for other in predecessors.find(ledger, job, spec, kind, added)
+    ]
     ledger.add_job(job)
+    added.setdefault(job.name, []).append(job)
     if waits:
         dependencies.link(ledger, job, waits)
 

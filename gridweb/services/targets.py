@@ -12,6 +12,7 @@ from gridweb.jobs.rows import JobRow, RunRow
 from gridweb.language.errors import Conflict, Denied, NotFound, Refusal
 from gridweb.language.patterns import is_literal, matches
 from gridweb.language.ranges import TaskSet
+from gridweb.language.validation import check_patterns
 from gridweb.services.permissions import is_operator
 
 Effect = Literal[
@@ -94,6 +95,7 @@ def act(
 
     Without users, a name or a pattern means the caller's own jobs; for an operator anyone's, unless `own_names`.
     """
+    check_patterns((target.job for target in targets), "jobs")
     outcomes: list[Outcome] = []
     with changing(caller) as ledger:
         privileged = is_operator(caller)

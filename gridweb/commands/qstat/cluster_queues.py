@@ -42,7 +42,7 @@ def show(call: Call, arguments: Arguments) -> None:
         call.say(as_json([{"name": name, "load": load, **slots} for name, load, slots in summaries]))
     elif "-xml" in arguments:
         call.stdout += document("job_info", render(map(_node, summaries), 1))
-    elif summaries:
+    else:
         call.stdout += _table(summaries, extended)
 
 

@@ -62,9 +62,7 @@ def _with_reasons(found: list[Job]) -> Iterator[tuple[Job, list[str]]]:
 
 def _lines(job: Job, reasons: list[str], zone: tzinfo, binding: bool) -> Iterator[str]:
     row, submission = job.row, job.submission
-    yield from (RULE, line("job_number", row.id))
-    if job.spec.command is None:
-        yield line("exec_file", f"job_scripts/{row.id}")
+    yield from (RULE, line("job_number", row.id), line("exec_file", f"job_scripts/{row.id}"))
     yield line("submission_time", long_time(row.submitted_at, zone))
     described = spec_lines(
         job.spec, submission.read_submitter(), submission.host, zone, job.predecessors, job.successors
@@ -74,7 +72,7 @@ def _lines(job: Job, reasons: list[str], zone: tzinfo, binding: bool) -> Iterato
     yield from (line(f"usage      {run.task:4d}", _usage(run.usage)) for run in live)
     yield from (line(f"binding    {run.task:4d}", "NONE") for run in live if binding)
     for task, reason in detail_xml.errors(job):
-        yield f"error reason       {task:4d}:      {one_line(reason)}"
+        yield f"error reason       {task:4d}:      error: {one_line(reason)}"
     for index, reason in enumerate(reasons):
         yield " " * KEY_WIDTH + one_line(reason) if index else line("scheduling info", reason)
 

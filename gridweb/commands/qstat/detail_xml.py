@@ -72,7 +72,7 @@ def _job(job: Job) -> Iterator[Node]:
     yield from {
         "JB_job_number": row.id,
         "JB_ar": 0,
-        "JB_exec_file": None if spec.command else f"job_scripts/{row.id}",
+        "JB_exec_file": f"job_scripts/{row.id}",
         "JB_submission_time": int(row.submitted_at),
         "JB_owner": owner.name,
         "JB_uid": owner.uid,
