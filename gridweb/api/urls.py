@@ -1,13 +1,15 @@
 from django.urls import path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
-from gridweb.api import accounts, agents, cluster, configuration, control, jobs
+from gridweb.api import accounts, agents, cluster, configuration, control, insight, jobs, planning
 from gridweb.api.base import no_such_endpoint
 
 urlpatterns = [
     *agents.urlpatterns,
     *jobs.urlpatterns,
     *control.urlpatterns,
+    *planning.urlpatterns,
+    *insight.urlpatterns,
     *cluster.urlpatterns,
     *configuration.urlpatterns,
     *accounts.urlpatterns,

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from gridweb.dashboard import history, job_actions, job_list, job_page, output, overview, sessions
+from gridweb.dashboard import alter, history, job_actions, job_list, job_page, output, overview, sessions, submit
 
 urlpatterns = [
     path("", overview.overview_page),
@@ -16,6 +16,11 @@ urlpatterns = [
         for stream in ("stdout", "stderr")
         for ending, view in (("", output.download), ("/piece", output.piece))
     ),
+    path("jobs/<int:job_id>/change", alter.alter_page),
+    path("submit", submit.submit_page),
+    path("submit/check", submit.check),
+    path("submit/save", submit.save_template),
+    path("submit/forget", submit.delete_template),
     path("history", history.history_page),
     path("history/totals.csv", history.totals_csv),
     path("history/runs.csv", history.runs_csv),

@@ -43,6 +43,7 @@ class Graph(msgspec.Struct):
 def task_states(job: JobRow, first: int, limit: int) -> list[TaskState]:
     """From the task `first` on."""
     progress = job.progress
+    first = min(first, MAX_TASK_ID + 1)
     tasks = progress.tasks.within([range(first, MAX_TASK_ID + 1)]).first(limit)
     ended = """
         SELECT task, json_extract(result, '$.fate') FROM jobs_run

@@ -30,7 +30,7 @@ function options(element, { series, unit }) {
   return {
     width: element.clientWidth,
     height: HEIGHT,
-    padding: [10, 16, 0, 0],
+    padding: [10, 28, 0, 0],
     cursor: { y: false, drag: { x: false } },
     scales: {
       x: { range: (_, first, last) => [Math.min(first, last - LEAST_SECONDS), last] },

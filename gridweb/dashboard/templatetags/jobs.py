@@ -2,6 +2,7 @@
 
 from django import template
 from django.utils.html import format_html, format_html_join
+from django.utils.text import capfirst
 
 from gridweb.cluster.current import current
 from gridweb.dashboard.templatetags.dashboard import badge
@@ -73,6 +74,13 @@ def tone(state: str) -> str:
 @register.filter
 def symbol(state: str) -> str:
     return LOOKS[state][1]
+
+
+@register.filter
+def in_brief(why: Explanation) -> str:
+    """Beside a badge, the cause is enough: "It waits for room: it needs..." becomes "Needs..."."""
+    cause = why.summary.partition(": ")[2] or why.summary
+    return str(capfirst(cause.removeprefix("it ").removeprefix("It is ").removeprefix("It ").removesuffix(".")))
 
 
 @register.filter

@@ -1,0 +1,160 @@
+"""Writing a job: afresh, from a template or from an earlier job."""
+
+import json
+import shlex
+from typing import Any, NamedTuple
+
+import msgspec
+from django.http import HttpResponse, JsonResponse, QueryDict
+from django.utils.http import urlencode
+from django.views.decorators.http import require_http_methods, require_POST
+from msgspec.structs import replace
+
+from gridweb.accounts.address import address
+from gridweb.accounts.caller import Caller
+from gridweb.dashboard import job_form
+from gridweb.dashboard.queries import asked
+from gridweb.dashboard.responses import Visit, page, redirect, render
+from gridweb.jobs.results import printable
+from gridweb.language.directives import spec_from_fields
+from gridweb.language.errors import Denied, Invalid, Refusal
+from gridweb.language.option_writing import command_line
+from gridweb.language.spec import JobSpec, Time
+from gridweb.language.typed import convert
+from gridweb.services import jobs, submission, templates
+from gridweb.services.jobs import Id
+from gridweb.services.slips import find_slips
+
+FIRST_SCRIPT = '#!/bin/bash\n#$ -N hello\n\necho "Hello from $(hostname), as job $JOB_ID"\n'
+SCRIPT_NAME = "job.sh"
+
+
+class Origin(msgspec.Struct, forbid_unknown_fields=True):
+    job: Id | None = None
+    template: str | None = None
+
+
+class Draft(NamedTuple):
+    script: str  # with the form's last edits written in
+    fields: dict[str, Any]  # as the REST API would be given them
+
+
+@require_http_methods(["GET", "POST"])
+def submit_page(request: Visit) -> HttpResponse:
+    if request.method == "POST":
+        (job,) = submission.submit(request.caller, [_spec(request)], request.POST.get("key"))
+        return redirect(request, f"/jobs/{job.id}", f"Submitted job {job.id}. {job.warning or ''}")
+    origin = asked(request.GET, Origin)
+    spec = _as_script(_original(request.caller, origin))
+    script = job_form.with_options_of(spec, spec.script or "")
+    if printable(script) != script:
+        raise Invalid("this script is not UTF-8 text, so editing it here would harm it; run it again unchanged")
+    context = {
+        "origin": origin,
+        "script": script,
+        "values": job_form.field_values(job_form.directed(script)) | {"args": shlex.join(spec.args)},
+        "carried": len(_carried_variables(spec)),
+        "templates": templates.list_templates(request.caller),
+    }
+    return page(request, "submit/page.html", {**context, "choices": job_form.choices()})
+
+
+@require_POST
+def check(request: Visit) -> HttpResponse:
+    """While the user types: brings script and fields into agreement, and says where the job could run."""
+    answer: dict[str, Any] = {}
+    context: dict[str, Any] = {}
+    try:
+        draft = _draft(request)
+        answer["script"] = draft.script
+        spec = spec_from_fields(draft.fields)
+        answer["values"] = job_form.field_values(spec)
+        context = {"spec": spec, "slips": find_slips(request.caller, spec), **_commands(spec, draft)}
+        context["why"] = submission.preview(request.caller, spec)
+    except Refusal as refusal:
+        context["refusal"], answer["fault"] = refusal.message, job_form.field_at_fault(refusal.field)
+    parts = {part: render(f"submit/{part}.html", context) for part in ("verdict", "commands")}
+    return JsonResponse({**answer, "parts": parts})
+
+
+@require_POST
+def save_template(request: Visit) -> HttpResponse:
+    name = request.POST.get("template_name", "").strip()
+    templates.save_template(request.caller, name, _spec(request))
+    return redirect(request, f"/submit?{urlencode({'template': name})}", f'Saved the template "{name}".')
+
+
+@require_POST
+def delete_template(request: Visit) -> HttpResponse:
+    name = request.GET.get("template", "")
+    templates.delete_template(request.caller, name)
+    return redirect(request, "/submit", f'Deleted the template "{name}".')
+
+
+def _original(caller: Caller, origin: Origin) -> JobSpec:
+    if origin.template:
+        return templates.get_template(caller, origin.template)
+    if origin.job is None:
+        return spec_from_fields({"script": FIRST_SCRIPT, "script_name": SCRIPT_NAME})
+    job = jobs.get_job(caller, origin.job)
+    if not job.is_open:
+        raise Denied(f"the script of job {origin.job} is for its owner and for managers")
+    return replace(job.spec, hold=False)
+
+
+def _as_script(spec: JobSpec) -> JobSpec:
+    if spec.command is None:
+        return spec
+    words = [spec.command, *spec.args]
+    line = " ".join(words) if spec.use_shell else shlex.join(words)
+    return replace(spec, script=f"\n{line}\n", script_name=SCRIPT_NAME, command=None, args=[])
+
+
+def _carried_variables(original: JobSpec) -> dict[str, str]:
+    """Those that came from qsub's -v or -V, and not from the script."""
+    written = job_form.directed(original.script or "").env
+    return {name: value for name, value in original.env.items() if written.get(name) != value}
+
+
+def _draft(request: Visit) -> Draft:
+    form, original = request.POST, _original(request.caller, asked(request.GET, Origin))
+    script = job_form.with_edits(form.get("script", "").replace("\r\n", "\n"), form.getlist("edited"), form.dict())
+    fields = {
+        "script_name": form.get("script_name") or SCRIPT_NAME,
+        "args": arguments(form),
+        "start_after": start_time(form),
+        "env": _carried_variables(original),
+        "submit_env": original.submit_env,
+    }
+    return Draft(script, {"script": script} | {name: value for name, value in fields.items() if value})
+
+
+def _spec(request: Visit) -> JobSpec:
+    return spec_from_fields(_draft(request).fields)
+
+
+def arguments(form: QueryDict) -> list[str]:
+    try:
+        return shlex.split(form.get("args", ""))
+    except ValueError as error:
+        raise Invalid(f"in the arguments: {str(error).lower()}", "args") from None
+
+
+def start_time(form: QueryDict) -> float | None:
+    """The browser gives it in seconds, since only it knows the user's zone."""
+    text = form.get("start_after")
+    return convert(text, Time, from_text=True) if text else None  # type: ignore[arg-type]
+
+
+def _commands(spec: JobSpec, draft: Draft) -> dict[str, str]:
+    options = command_line(spec) + ["-V"] * ("env" in draft.fields)
+    qsub = ["qsub", *map(shlex.quote, options)]
+    if start_after := draft.fields.get("start_after"):
+        qsub.append(f'-a "$(date -d @{start_after:.0f} +%Y%m%d%H%M)"')
+    curl = (
+        f"curl {address.browser_url}/api/v1/jobs",
+        '-H "Authorization: Bearer $GRIDWEB_TOKEN"',
+        "-H 'Content-Type: application/json'",
+        f"-d {shlex.quote(json.dumps(draft.fields))}",
+    )
+    return {"qsub": " ".join([*qsub, shlex.join([spec.script_name, *spec.args])]), "curl": " \\\n  ".join(curl)}
