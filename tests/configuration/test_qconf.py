@@ -87,6 +87,7 @@ def test_an_instance_is_shown_with_its_own_values(site, qconf):
         ({"complex_values": "gpu=lots"}, "lots"),
         ({"complex_values": "gpu=1,g=2"}, "shortcut"),
         ({"h_rt": "soon"}, "soon"),
+        ({"shell_start_mode": "script_from_stdin"}, "script_from_stdin"),
         ({"hostlist": "global"}, "global"),
         ({"subordinate_list": "all.q"}, "itself"),
         ({"qname": "missing.q"}, "missing.q"),

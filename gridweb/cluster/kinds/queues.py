@@ -44,7 +44,7 @@ def occasions(text: str) -> None:
 
 
 COMMAND = Maybe()
-START_MODE = Choice(("unix_behavior", "posix_compliant", "script_from_stdin"))
+START_MODE = Choice(("unix_behavior", "posix_compliant"))
 
 QUEUE = Kind(
     "queues",
