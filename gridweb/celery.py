@@ -7,9 +7,11 @@ TICKS = {  # seconds
     "gridweb.dispatch.tasks.sweep_deadlines": 1,
     "gridweb.dispatch.tasks.send_mail": 5,
     "gridweb.usage.tasks.record_usage": 5,
+    "gridweb.alerts.tasks.mail_alerts": 5,
 }
+MODULES = sorted({name.rpartition(".")[0] for name in TICKS})
 
-app = Celery("gridweb", broker="memory://localhost/", include=["gridweb.dispatch.tasks", "gridweb.usage.tasks"], fixups=[])
+app = Celery("gridweb", broker="memory://localhost/", include=MODULES, fixups=[])
 app.conf.update(
     task_ignore_result=True,
     worker_enable_remote_control=False,

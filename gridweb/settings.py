@@ -29,6 +29,7 @@ INSTALLED_APPS = [
     "gridweb.database",
     "gridweb.accounts",
     "gridweb.cluster",
+    "gridweb.alerts",
     "gridweb.jobs",
     "gridweb.dispatch",
     "gridweb.usage",

@@ -1,7 +1,7 @@
 from django.urls import path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
-from gridweb.api import accounts, agents, cluster, configuration, control, insight, jobs, planning
+from gridweb.api import accounts, agents, alerts, cluster, configuration, control, insight, jobs, planning
 from gridweb.api.base import no_such_endpoint
 
 urlpatterns = [
@@ -13,6 +13,7 @@ urlpatterns = [
     *cluster.urlpatterns,
     *configuration.urlpatterns,
     *accounts.urlpatterns,
+    *alerts.urlpatterns,
     # The `gridweb` command asks here, since an agent relays only what is under commands/.
     path("commands/gridweb/sign-in-link", accounts.SignInLinks.as_view(schema=None)),
     path("commands/gridweb/token", accounts.Tokens.as_view(schema=None)),
