@@ -11,20 +11,30 @@ from rest_framework.request import Request
 from gridweb.api.base import Endpoint, Page, body, page, query, reply
 from gridweb.api.schema import documented
 from gridweb.dispatch.monitor import CycleRecord
-from gridweb.services import accounting, agents, queues, scheduling
+from gridweb.services import accounting, agents, backlog, occupancy, queues, scheduling
 from gridweb.services.accounting import Dimension, RecordFilter, RecordInfo, Total
 from gridweb.services.jobs import Id, PageSize
+from gridweb.services.overview import MOST_EXPLAINED
 
 
 class QueueChange(msgspec.Struct, forbid_unknown_fields=True):
     action: queues.QueueAction
     queues: Annotated[list[str], Meta(min_length=1, description="Patterns such as `all.q`, `*@node1`, `*@@rack1`.")]
-    reason: str = ""
+    reason: Annotated[str, Meta(description="Needed to drain.")] = ""
 
 
 class QueuesChanged(msgspec.Struct):
     changed: list[str]
     unchanged: list[str]
+
+
+class JobsQuery(msgspec.Struct, forbid_unknown_fields=True):
+    limit: Annotated[PageSize, Meta(description="How many running jobs are named; all are counted.")] = 100
+
+
+class BacklogQuery(msgspec.Struct, forbid_unknown_fields=True):
+    offset: Id = 0
+    limit: Annotated[int, Meta(ge=1, le=MOST_EXPLAINED)] = MOST_EXPLAINED
 
 
 class RecordQuery(RecordFilter):
@@ -46,7 +56,7 @@ class Queues(Endpoint):
 class QueueActions(Endpoint):
     @documented("act_on_queues", QueuesChanged, QueueChange)
     def post(self, request: Request) -> HttpResponse:
-        """Disable, enable, suspend or resume queue instances, or clear their error state."""
+        """Drain, disable, enable, suspend or resume queue instances, or clear their error state."""
         wanted = body(request, QueueChange)
         changes = queues.change_state(self.caller, wanted.queues, wanted.action, wanted.reason)
         return reply(
@@ -54,11 +64,25 @@ class QueueActions(Endpoint):
         )
 
 
+class Drains(Endpoint):
+    @documented("list_drains", list[occupancy.Drain], query=JobsQuery)
+    def get(self, request: Request) -> HttpResponse:
+        """The disabled queue instances by who disabled them and why, with the jobs that remain. Newest first."""
+        return reply(occupancy.drains(queues.queue_instances(), query(request, JobsQuery).limit))
+
+
 class Hosts(Endpoint):
     @documented("list_hosts", list[queues.HostInfo])
     def get(self, request: Request) -> HttpResponse:
         """Each execution host, with its last load report."""
         return reply(queues.execution_hosts())
+
+
+class Host(Endpoint):
+    @documented("get_host", occupancy.HostDetail, query=JobsQuery)
+    def get(self, request: Request, name: str) -> HttpResponse:
+        """Its load, its queue instances, what its consumables have left, and what runs there."""
+        return reply(occupancy.host_detail(name, query(request, JobsQuery).limit))
 
 
 class JoinTokens(Endpoint):
@@ -73,6 +97,14 @@ class Cycles(Endpoint):
     def get(self, request: Request) -> HttpResponse:
         """Operators only: the latest scheduling cycles, with their decisions and the time of each phase."""
         return reply(scheduling.recent_cycles(self.caller))
+
+
+class Backlog(Endpoint):
+    @documented("get_backlog", backlog.Backlog, query=BacklogQuery)
+    def get(self, request: Request) -> HttpResponse:
+        """What waits for room and why, by category of jobs with equal requests. The oldest come first."""
+        wanted = query(request, BacklogQuery)
+        return reply(backlog.waiting_categories(wanted.offset, wanted.limit))
 
 
 class Records(Endpoint):
@@ -97,8 +129,11 @@ class Totals(Endpoint):
 urlpatterns = [
     path("queues", Queues.as_view()),
     path("queues/actions", QueueActions.as_view()),
+    path("queues/drains", Drains.as_view()),
     path("hosts", Hosts.as_view()),
     path("hosts/join-tokens", JoinTokens.as_view()),
+    path("hosts/<name>", Host.as_view()),
+    path("scheduler/backlog", Backlog.as_view()),
     path("scheduler/cycles", Cycles.as_view()),
     path("accounting", Records.as_view()),
     path("accounting/totals", Totals.as_view()),

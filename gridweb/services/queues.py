@@ -2,13 +2,14 @@
 
 import time
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from gridweb.accounts.caller import Caller
-from gridweb.cluster.current import current
+from gridweb.cluster.current import current, current_state
+from gridweb.cluster.kinds.queues import QUEUE
 from gridweb.dispatch import hosts, queue_states, simulation
 from gridweb.dispatch.mirror import up_to_date
 from gridweb.dispatch.models import HostState, QueueState
@@ -20,8 +21,9 @@ from gridweb.scheduler.selection import select_instances
 from gridweb.scheduler.types import Available, InstanceStatus
 from gridweb.services.permissions import is_operator
 
-QueueAction = Literal["disable", "enable", "suspend", "resume", "clear"]
+QueueAction = Literal["drain", "disable", "enable", "suspend", "resume", "clear"]
 ACTIONS: dict[QueueAction, tuple[Letter, bool]] = {
+    "drain": (Letter.DISABLED, True),
     "disable": (Letter.DISABLED, True),
     "enable": (Letter.DISABLED, False),
     "suspend": (Letter.SUSPENDED, True),
@@ -94,9 +96,18 @@ def queue_instances() -> list[QueueInfo]:
         stored.setdefault((state.queue, state.host), []).append(condition)
     found = [_describe(status, stored.get((status.instance.queue, status.instance.host), [])) for status in statuses]
     for (queue, host), used in orphans.items():
-        last = current().queue_settings[queue, host]
-        found.append(QueueInfo(queue, host, "BI", 0, last.slots, used, "o", [QueueCondition("o", STATE_WORDS["o"])]))
+        slots = _slots_of_orphan(queue, host)
+        found.append(QueueInfo(queue, host, "BI", 0, slots, used, "o", [QueueCondition("o", STATE_WORDS["o"])]))
     return sorted(found, key=lambda info: (info.queue, info.host)) if orphans else found
+
+
+def _slots_of_orphan(queue: str, host: str) -> int:
+    """What the queue would give the host, were it still among its hosts."""
+    inventory, configuration = current_state()
+    values = stored.values if (stored := inventory[QUEUE].get(queue)) else QUEUE.defaults()
+    rows, groups = QUEUE.field("slots").overrides(values), configuration.cluster.host_groups
+    of_groups = (slots for where, slots in rows.items() if host in groups.get(where, ()))
+    return int(rows.get(host, next(of_groups, values["slots"])))
 
 
 def _describe(status: InstanceStatus, stored: list[QueueCondition]) -> QueueInfo:
@@ -116,11 +127,12 @@ def _describe(status: InstanceStatus, stored: list[QueueCondition]) -> QueueInfo
     )
 
 
-def execution_hosts() -> list[HostInfo]:
+def execution_hosts(names: Sequence[str] | None = None) -> list[HostInfo]:
+    """All of them, or only these."""
     configuration = current()
-    states, simulated = HostState.objects.in_bulk(), simulation.statuses(configuration)
+    states, simulated = HostState.objects.in_bulk(names), simulation.statuses(configuration)
     found = []
-    for name in sorted(configuration.cluster.hosts):
+    for name in sorted(configuration.cluster.hosts) if names is None else names:
         if state := states.get(name):
             load = hosts.read_load(state.load, configuration)
             found.append(HostInfo(name, state.heard, state.heard_at or None, False, state.only_user or None, load))
@@ -150,13 +162,21 @@ def admitting(user: str, groups: Collection[str] = ()) -> set[str]:
 
 
 def change_state(caller: Caller, patterns: Sequence[str], action: QueueAction, reason: str = "") -> list[StateChange]:
-    """For operators, and for the owners of these queues. Disabling leaves running jobs alone."""
+    """For operators, and for the owners of these queues. Disabling leaves running jobs alone.
+
+    Draining is disabling with a reason, which replaces that of an instance that is disabled already.
+    """
     if len(reason) > MAX_REASON or not reason.isprintable():
         raise Invalid(f"a reason is one line of up to {MAX_REASON} characters", "reason")
+    if action == "drain" and not reason.strip():
+        raise Invalid("draining needs a reason", "reason")
     letter, on = ACTIONS[action]
     with changing(caller) as ledger:
         chosen, before = _owned_instances(caller, patterns), queue_states.closed()
         changed = {instance for instance in chosen if (letter in before.get(instance, "")) != on}
+        if action == "drain":
+            changed = set(chosen)
+            queue_states.reopen(ledger, changed, letter)
         if on:
             queue_states.close(ledger, changed, letter, reason)
         else:
@@ -164,15 +184,21 @@ def change_state(caller: Caller, patterns: Sequence[str], action: QueueAction, r
     return [StateChange("@".join(instance), instance in changed) for instance in chosen]
 
 
+def may_control(caller: Caller) -> Callable[[str, str], bool]:
+    """Tells of a queue and a host whether the caller may change the state of that instance."""
+    settings, privileged = current().queue_settings, is_operator(caller)
+    return lambda queue, host: (queue, host) in settings and (privileged or caller.name in settings[queue, host].owners)
+
+
 def _owned_instances(caller: Caller, patterns: Sequence[str]) -> list[queue_states.Instance]:
-    configuration, privileged = current(), is_operator(caller)
-    chosen = {}
+    configuration, allowed = current(), may_control(caller)
+    chosen: dict[queue_states.Instance, None] = {}
     for pattern in patterns:
         instances = select_instances(configuration.cluster, pattern)
         if not instances:
             raise NotFound(f'invalid queue "{pattern}"', "queues")
         for instance in instances:
-            if not (privileged or caller.name in configuration.queue_settings[instance.queue, instance.host].owners):
+            if not allowed(instance.queue, instance.host):
                 raise Denied(f'{caller.name} - you have no permission to modify queue "{instance.name}"')
             chosen[instance.queue, instance.host] = None
     return list(chosen)
