@@ -10,7 +10,6 @@ from gridweb.commands.job_text import of_kind
 from gridweb.services.listing import Requested
 
 NO_TASKS = " " * 7
-DETAIL = " " * 7
 PREDECESSORS = {
     "end": ("after", "Predecessor Jobs"),
     "tasks": ("after_tasks", "Predecessor Array Jobs"),
@@ -62,24 +61,28 @@ class Table:
 
     def lines(self, entries: Sequence[Entry]) -> list[str]:
         columns, lines = self.columns, []
-        indent, last, before, after = columns.indent, None, "", ""
-        rendered: dict[Look, tuple[str, str]] = {}
+        indent, requested = columns.indent, columns.requested.get
+        rendered: dict[tuple[Look, Requested | None], tuple[str, str, str]] = {}
         for job, look, tasks in entries:
-            if columns.extended or look.continues:  # -ext shows the department, which is each job's own
-                department = columns.requested[job.id].department if columns.extended else ""
-                last, before, after = None, self._before_name(look), self._after_name(look, department)
-            elif look is not last:
-                if look not in rendered:
-                    rendered[look] = self._before_name(look), self._after_name(look)
-                last, (before, after) = look, rendered[look]
+            key = look, requested(job.id)
+            before, after, details = rendered.get(key) or rendered.setdefault(key, self._render(*key))
             line = f"{indent}{job.id:7d}{before}{job.name:<10.10}{after}{tasks or NO_TASKS}"
             if look.continues:
-                place = self._place(look) + (tasks or NO_TASKS)
-                line = place.rjust(len(line))
+                line = (self._place(look) + (tasks or NO_TASKS)).rjust(len(line))
+            elif details:
+                line += f"\n{_detail('Full jobname:', job.name)}\n{details}"
             lines.append(line)
-            if columns.requests and not look.continues:
-                lines += _request_lines(job.name, look, columns.requested[job.id], columns.binding)
         return lines
+
+    def _render(self, look: Look, requested: Requested | None) -> tuple[str, str, str]:
+        """What stands before a job's name, after it, and with -r below it."""
+        columns = self.columns
+        details = _request_lines(look, requested, columns.binding) if requested and columns.requests else ()
+        return (
+            self._before_name(look),
+            self._after_name(look, requested.department if requested else ""),
+            "\n".join(details),
+        )
 
     def _before_name(self, look: Look) -> str:
         columns, rank = self.columns, look.priority
@@ -94,7 +97,7 @@ class Table:
             text += "".join(f"{part:8.0f} " for part in (rank.urg, rank.rrcontr, rank.wtcontr, 0))
         return f"{text}{look.demand.priority:5d} " if columns.priority else text
 
-    def _after_name(self, look: Look, department: str = "") -> str:
+    def _after_name(self, look: Look, department: str) -> str:
         columns, text = self.columns, f" {look.demand.owner:<12.12} "
         if columns.extended:
             text += f"{look.demand.project or 'NA':<16.16} {department:<10.10} {look.state:<5.5} "
@@ -133,9 +136,13 @@ def contribution(request: Asked, slots: int) -> float:
     return request.attribute.urgency * (request.number * slots or 1)
 
 
-def _request_lines(name: str, look: Look, requested: Requested, binding: bool) -> Iterator[str]:
+def _detail(label: str, text: str) -> str:
+    return f"       {label:17} {one_line(text)}"
+
+
+def _request_lines(look: Look, requested: Requested, binding: bool) -> Iterator[str]:
     spec, run = requested.spec, look.run
-    rows = [("Full jobname:", name)]
+    rows = []
     if run:
         rows.append(("Master Queue:", f"{run.queue}@{run.host}"))
     if look.demand.pe:
@@ -159,7 +166,7 @@ def _request_lines(name: str, look: Look, requested: Requested, binding: bool) -
     rows += ((label, ", ".join(map(str, values))) for label, values in lists.items() if values)
     if binding:
         rows.append(("Binding:", "NONE"))
-    return (f"{DETAIL}{label:17} {one_line(text)}" for label, text in rows)
+    return (_detail(*row) for row in rows)
 
 
 def entry_as_data(entry: Entry, columns: Columns) -> dict[str, object]:
@@ -185,5 +192,5 @@ def entry_as_data(entry: Entry, columns: Columns) -> dict[str, object]:
     if columns.extended:
         data |= {"department": columns.requested[job.id].department, "usage": usage_of(look)}
     if columns.requests:
-        data["spec"] = columns.requested[job.id].spec
+        data["requests"] = columns.requested[job.id].spec
     return data

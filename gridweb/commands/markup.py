@@ -13,7 +13,11 @@ SPECIAL = re.compile(r"""[&<>"'\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]""")
 
 def escape(text: object) -> str:
     """What XML cannot hold at all becomes U+FFFD."""
-    return SPECIAL.sub(lambda found: ENTITIES.get(found[0], "\ufffd"), str(text))
+    return SPECIAL.sub(_entity, str(text))
+
+
+def _entity(found: re.Match[str]) -> str:
+    return ENTITIES.get(found[0], "\ufffd")
 
 
 def render(nodes: Iterable[Node], depth: int = 0) -> Iterator[str]:

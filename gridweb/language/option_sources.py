@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from gridweb.language.errors import Invalid
 from gridweb.language.options import OPTIONS, UNSUPPORTED, Option, Request, Surroundings
+from gridweb.language.validation import unix_text
 
 MAX_FILES = 32  # read through -@, which also ends a file that names itself
 MAX_OPTIONS = 20_000
@@ -57,7 +58,7 @@ class Reader:
     def _lines(self, text: str, prefix: str) -> list[Setting]:
         """-soft holds for the rest of its line; at the end of a line it holds for the lines that follow."""
         settings, soft = [], False
-        for line in re.findall(rf"^{re.escape(prefix)}[ \t]*([^#\s].*)", text.removeprefix("\ufeff"), re.MULTILINE):
+        for line in re.findall(rf"^{re.escape(prefix)}[ \t]*([^#\s].*)", unix_text(text), re.MULTILINE):
             words = deque(split_words(line))
             found = self.command_line(words, soft)
             if words:

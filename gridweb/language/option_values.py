@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime, tzinfo
 
 from gridweb.language.errors import Invalid
+from gridweb.language.spec import LAST_TIME
 
 ANSWERS = {"y": True, "yes": True, "n": False, "no": False}
 MOMENT = re.compile(r"((?:[0-9]{2}){0,2})([0-9]{2})([0-9]{2})([0-9]{2})([0-9]{2})(?:\.([0-9]{2}))?")
@@ -41,7 +42,8 @@ def parse_moment(text: str, zone: tzinfo | None) -> float:
             year += 2000 if year < 70 else 1900
         month, day, hour, minute, second = (int(part or 0) for part in match.groups()[1:])
         with suppress(ValueError, OverflowError):
-            return max(datetime(year, month, day, hour, minute, second, tzinfo=zone).timestamp(), 0)
+            if (moment := datetime(year, month, day, hour, minute, second, tzinfo=zone).timestamp()) <= LAST_TIME:
+                return max(moment, 0)
     raise Invalid("give a date and time as [[CC]YY]MMDDhhmm[.SS]")
 
 

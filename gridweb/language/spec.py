@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-Time = Annotated[float, Meta(ge=0, le=2**37)]
+LAST_TIME = 2**37
+Time = Annotated[float, Meta(ge=0, le=LAST_TIME)]
 Verify = Literal["none", "warn", "error", "poke", "verify"]  # -w n, w, e, p, v
 
 

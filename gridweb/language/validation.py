@@ -49,6 +49,8 @@ def checked(spec: JobSpec) -> JobSpec:
 def unix_text(script: str) -> str:
     """The first line tells a Windows file from one whose data holds carriage returns on purpose."""
     script = script.removeprefix("\ufeff")
+    if script.endswith("\r") and "\n" not in script:
+        return script.replace("\r", "\n")
     return script.replace("\r\n", "\n") if script[: script.find("\n") + 1].endswith("\r\n") else script
 
 

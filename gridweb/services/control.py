@@ -80,9 +80,10 @@ def reschedule(caller: Caller, targets: Targets, users: Users = (), force: bool 
             return
         rerun = rows.submissions([chosen.job.id])[chosen.job.id].read_spec().rerun
         for run in chosen.runs:
+            queue = current().queue_settings.get((run.queue, run.host))  # none if it has been removed since
             if run.ending == "delete":
                 yield chosen.run_outcome("not_running", run)
-            elif force or (current().queue_settings[run.queue, run.host].rerun if rerun is None else rerun):
+            elif force or (queue and queue.rerun if rerun is None else rerun):
                 control.kill(ledger, run, "reschedule")
                 yield chosen.run_outcome("rescheduling", run)
             else:

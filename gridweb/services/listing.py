@@ -1,8 +1,9 @@
 """Choosing queue instances and jobs for a listing, and reading what many jobs ask for at once."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import NamedTuple
+from itertools import groupby
 
 import msgspec
 
@@ -19,9 +20,13 @@ from gridweb_agent.accounts import account_named
 from gridweb_agent.wire import decode
 
 STATE_LETTERS = "acdosuACDES"
-PUBLIC_SPECS = """
-    SELECT job_id, department, json_remove(spec, '$.script', '$.env', '$.submit_env', '$.args')
-    FROM jobs_submission WHERE job_id IN ({})
+WHAT_IT_RUNS = (
+    *("script", "command", "script_name", "args", "name", "env", "submit_env"),
+    *("workdir", "stdin", "stdout", "stderr"),
+)
+REQUESTS = f"""
+    SELECT job_id, department, json_remove(spec, {",".join(f"'$.{name}'" for name in WHAT_IT_RUNS)})
+    FROM jobs_submission WHERE job_id IN ({{}})
 """
 
 
@@ -35,10 +40,13 @@ class QueueFilter(msgspec.Struct):
     resources: dict[str, str] = {}  # all of these
 
 
-class Requested(NamedTuple):
+@dataclass(frozen=True, eq=False, slots=True)
+class Requested:
+    """Jobs that ask for the same, and wait for no other, share one."""
+
     spec: JobSpec  # without what it runs
     department: str
-    predecessors: list[tuple[int, str]]
+    predecessors: Sequence[tuple[int, str]] = ()
 
 
 def select_queues(wanted: QueueFilter) -> list[QueueInfo]:
@@ -109,10 +117,8 @@ def waiting_for(instances: Iterable[QueueInfo]) -> Callable[[int], bool]:
 
 
 def requests_of(job_ids: Collection[int]) -> dict[int, Requested]:
-    found = {
-        job_id: Requested(decode(spec, JobSpec), department, [])
-        for job_id, department, spec in sql.select_among(PUBLIC_SPECS, job_ids)
-    }
-    for job_id, other, kind in dependencies.edges(job_ids):
-        found[job_id].predecessors.append((other, kind))
+    read = cache(lambda department, spec: Requested(decode(spec, JobSpec), department))
+    found = {job_id: read(department, spec) for job_id, department, spec in sql.select_among(REQUESTS, job_ids)}
+    for job_id, edges in groupby(dependencies.edges(job_ids), key=lambda edge: edge[0]):
+        found[job_id] = replace(found[job_id], predecessors=[(other, kind) for _, other, kind in edges])
     return found

@@ -132,7 +132,7 @@ def test_any_words_give_a_job_or_a_refusal(words):
 
 
 @seeded
-@given(SOUND_LINES, st.sampled_from(["\n", "\r\n", " \t# note\n\n"]), st.sampled_from(["", "\ufeff"]))
+@given(SOUND_LINES, st.sampled_from(["\n", "\r\n", "\r", " \t# note\n\n"]), st.sampled_from(["", "\ufeff"]))
 def test_a_script_means_what_the_same_command_line_does_however_it_was_saved(lines, ending, mark):
     reader = Reader(AROUND.read_file)
     script = reader.script(mark + "".join(f"#$ {line}{ending}" for line in lines), "#$")

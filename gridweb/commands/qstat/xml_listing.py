@@ -1,7 +1,8 @@
 """qstat -xml"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from functools import cache
 
 from gridweb.commands.entries import Entry, Look
 from gridweb.commands.formats import asked, slot_ranges, value_text
@@ -51,23 +52,25 @@ def _queue(section: Section) -> Iterator[Node]:
 def _jobs(entries: Sequence[Entry], columns: Columns, depth: int) -> list[str]:
     """One string for each job."""
     outer, inner, found = "  " * depth, "  " * (depth + 1), []
-    rendered: dict[tuple[Look, str], tuple[str, str]] = {}
 
-    def text(nodes: Iterator[Node]) -> str:
+    def text(nodes: Iterable[Node]) -> str:
         return "".join(f"{line}\n" for line in render(nodes, depth + 1))
 
+    @cache
+    def pieces(look: Look, requested: Requested | None) -> tuple[str, str, str]:
+        after = _after_name(look, requested.department if requested else "", columns)
+        details = _requests(look, requested, columns.binding) if requested and columns.requests else ()
+        return text(_before_name(look, columns)), text(after), text(details)
+
     for job, look, tasks in entries:
-        key = look, columns.requested[job.id].department if columns.extended else ""
-        if key not in rendered:
-            rendered[key] = text(_before_name(look, columns)), text(_after_name(*key, columns))
-        before, after = rendered[key]
+        name, (before, after, details) = escape(job.name), pieces(look, columns.requested.get(job.id))
         if tasks:
             after += f"{inner}<tasks>{tasks}</tasks>\n"
         if columns.requests:
-            after += text(_requests(job.name, look, columns.requested[job.id], columns.binding))
+            after += f"{inner}<full_job_name>{name}</full_job_name>\n{details}"
         found.append(
             f'{outer}<job_list state="{look.stage}">\n{inner}<JB_job_number>{job.id}</JB_job_number>\n'
-            f"{before}{inner}<JB_name>{escape(job.name)}</JB_name>\n{after}{outer}</job_list>"
+            f"{before}{inner}<JB_name>{name}</JB_name>\n{after}{outer}</job_list>"
         )
     return found
 
@@ -105,9 +108,8 @@ def _after_name(look: Look, department: str, columns: Columns) -> Iterator[Node]
     yield "slots", look.slots
 
 
-def _requests(name: str, look: Look, requested: Requested, binding: bool) -> Iterator[Node]:
+def _requests(look: Look, requested: Requested, binding: bool) -> Iterator[Node]:
     spec = requested.spec
-    yield "full_job_name", name
     if look.demand.pe:
         yield f'requested_pe name="{escape(look.demand.pe)}"', slot_ranges(look.demand.pe_slots)
     if look.run and look.run.grant.pe:
