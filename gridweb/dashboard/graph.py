@@ -5,12 +5,13 @@ from typing import NamedTuple
 from gridweb.dashboard.responses import Context
 from gridweb.services.structure import Graph, GraphJob
 
-BOX_WIDTH, BOX_HEIGHT, COLUMN, ROW = 150, 50, 216, 62
+BOX_WIDTH, BOX_HEIGHT, COLUMN, ROW = 140, 50, 222, 62
 LABELS = {"success": "succeeds", "failure": "fails", "tasks": "by task"}
 
 
 class Box(NamedTuple):
     job: GraphJob
+    state: str
     x: int
     y: int
 
@@ -29,7 +30,12 @@ def drawing(graph: Graph) -> Context | None:
     columns = [[job for job in graph.jobs if job.step == step] for step in steps]
     tallest = max(map(len, columns))
     boxes = {
-        job.id: Box(job, across * COLUMN, (2 * down + tallest - len(column)) * ROW // 2)
+        job.id: Box(
+            job,
+            "dependent" if job.blocked else job.state,
+            across * COLUMN,
+            (2 * down + tallest - len(column)) * ROW // 2,
+        )
         for across, column in enumerate(columns)
         for down, job in enumerate(column)
     }

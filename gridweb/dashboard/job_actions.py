@@ -42,9 +42,10 @@ class ActionForm(msgspec.Struct, forbid_unknown_fields=True):
 
 class RerunForm(msgspec.Struct, forbid_unknown_fields=True):
     key: str
+    memory_name: str
+    memory: str | None = None
+    time: str | None = None
     failed_only: bool = False
-    resource: list[str] = []
-    amount: list[str] = []
 
 
 @require_POST
@@ -80,10 +81,9 @@ def _report(form: ActionForm, outcomes: list[Outcome]) -> HttpResponse:
 
 @require_POST
 def rerun(request: Visit, job_id: int) -> HttpResponse:
-    """The whole job or its failed tasks, perhaps with more of some resources."""
+    """The whole job or its failed tasks, perhaps with more memory or time."""
     form = asked(request.POST, RerunForm)
-    pairs = zip(request.POST.getlist("resource"), request.POST.getlist("amount"), strict=False)
-    more = {name: amount.strip() for name, amount in pairs if amount.strip()}
+    more = {name: amount for name, amount in ((form.memory_name, form.memory), ("h_rt", form.time)) if amount}
 
     def edit(spec: JobSpec) -> JobSpec:
         return replace(spec, resources=spec.resources | more)

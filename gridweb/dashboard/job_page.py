@@ -1,6 +1,8 @@
 """One job: why it waits or how it ended, its tasks, its output, what it used and what it is chained to."""
 
+import os
 import shlex
+import time
 from typing import Annotated, NamedTuple
 
 import msgspec
@@ -15,14 +17,15 @@ from gridweb.dashboard.charts import Series, chart
 from gridweb.dashboard.live import live_page
 from gridweb.dashboard.queries import asked
 from gridweb.dashboard.responses import Context
-from gridweb.dashboard.templatetags.dashboard import duration, size
-from gridweb.dashboard.templatetags.jobs import run_state, state_of, wallclock
+from gridweb.dashboard.templatetags.dashboard import duration, moment, size
+from gridweb.dashboard.templatetags.jobs import run_state, state_of
 from gridweb.jobs.progress import HoldKind, Progress
 from gridweb.jobs.rows import JobRow, RunRow
 from gridweb.language.errors import NotFound
 from gridweb.language.ranges import MAX_TASK_ID
 from gridweb.services import jobs, structure, usage
 from gridweb.services.jobs import Job
+from gridweb.services.output import Stream
 from gridweb.services.permissions import is_manager, is_operator
 from gridweb.services.reasons import why_waiting
 from gridweb.services.usage import Allowance
@@ -62,7 +65,7 @@ def job_page(caller: Caller, query: QueryDict, job_id: int) -> Context:
         "why": why,
         "task": task,
         "run": run,
-        "paths": run and {"stdout": run.output_path("stdout"), "stderr": run.output_path("stderr")},
+        "streams": _streams(run) if run and job.is_open else [],
         "variables": sorted(spec.env.items()),
         "steps": steps[:most_steps][::-1],
         "has_earlier_steps": len(steps) > most_steps,
@@ -81,6 +84,14 @@ def _state(job: Job) -> str:
     """A running array is suspended or stopping only if all of its live tasks are."""
     states = {run_state(live) for live in job.runs if live.state != "finished"}
     return states.pop() if len(states) == 1 else "running"
+
+
+def _streams(run: RunRow) -> list[tuple[Stream, str, str]]:
+    output, errors = run.output_path("stdout"), run.output_path("stderr")
+    streams: list[tuple[Stream, str, str | None]] = [("stdout", "Output", output), ("stderr", "Errors", errors)]
+    if output == errors:
+        streams = [("stdout", "Output and errors", output)]
+    return [(stream, label, path) for stream, label, path in streams if path and path != os.devnull]
 
 
 def _permitted(caller: Caller, job: Job) -> Context:
@@ -138,7 +149,7 @@ def _use(run: RunRow) -> Context:
         memory.append(Series(allowed.memory_name or "", "off", [allowed.memory] * len(points), is_limit=True))
     charts = [("CPU", chart(times, *cpu)), ("Memory", chart(times, *memory, unit="bytes"))]
     measured_at = run.ended_at or (times[-1] if times else None)
-    return {"gauges": _gauges(run, allowed, measured_at), "allowed": allowed, "charts": charts if points else []}
+    return {"gauges": _gauges(run, allowed, measured_at), "charts": charts if points else []}
 
 
 def _is_virtual(allowed: Allowance) -> bool:
@@ -146,9 +157,9 @@ def _is_virtual(allowed: Allowance) -> bool:
 
 
 def _gauges(run: RunRow, allowed: Allowance, measured_at: float | None) -> list[Gauge]:
-    used, gauges = run.usage, []
-    if (seconds := wallclock(run)) is not None:
-        gauges.append(_gauge("Run time", duration(seconds), seconds, allowed.seconds, duration(allowed.seconds)))
+    used, seconds = run.usage, (run.ended_at or time.time()) - (run.started_at or 0)
+    shown = duration(seconds) if run.ended_at else moment(run.started_at, "elapsed")
+    gauges = [_gauge("Run time", shown, seconds, allowed.seconds, duration(allowed.seconds))]
     if "cpu" in used and measured_at:
         offered = (measured_at - (run.started_at or 0)) * allowed.slots
         slots = "1 slot" if allowed.slots == 1 else f"{allowed.slots} slots"

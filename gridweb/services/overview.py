@@ -15,6 +15,7 @@ from gridweb.jobs.rows import JobRow, RunRow
 from gridweb.scheduler.types import Explanation
 from gridweb.services.jobs import JobFilter, find_jobs
 from gridweb.services.reasons import why_waiting
+from gridweb.services.structure import only_blocked
 
 MOST_COUNTED = 1000  # a count stops here
 MOST_EXPLAINED = 20  # different demands in one list, since no cycle can run meanwhile
@@ -59,7 +60,7 @@ def _reasons(jobs: list[JobRow]) -> dict[int, Explanation | None]:
         progress = job.progress
         if progress.startable:
             return explained.get(job.demand)
-        if progress.blocked and not (progress.error or progress.held):
+        if only_blocked(progress):
             return Explanation("dependent", "It waits for other jobs.")
         return why_waiting(job)
 

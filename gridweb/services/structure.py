@@ -25,6 +25,7 @@ class GraphJob(msgspec.Struct):
     id: int
     name: str
     state: JobState
+    blocked: bool  # it is held only by other jobs
     step: int  # negative before the job, positive after it
 
 
@@ -63,6 +64,10 @@ def _task_state(progress: Progress, task: int, fate: str | None) -> JobState:
     return "held" if task in progress.held or task in progress.blocked else "waiting"
 
 
+def only_blocked(progress: Progress) -> bool:
+    return progress.state == "held" and not progress.waiting & progress.held
+
+
 def failed_runs(job: JobRow, first: int, limit: int) -> list[RunRow]:
     """The first few from the task `first` on."""
     if not job.progress.failed:
@@ -86,7 +91,7 @@ def dependency_graph(job_id: int) -> Graph:
                 waits.update(found)
         jobs = rows.jobs_by_id(steps)
     return Graph(
-        [GraphJob(job.id, job.name, job.state, steps[job.id]) for job in jobs.values()],
+        [GraphJob(job.id, job.name, job.state, only_blocked(job.progress), steps[job.id]) for job in jobs.values()],
         sorted(wait for wait in waits if wait.job in jobs and wait.predecessor in jobs),
         complete,
     )

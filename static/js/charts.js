@@ -3,7 +3,7 @@
 import * as amounts from "./amounts.js";
 
 const HEIGHT = 160;
-const LEAST_SECONDS = 120;
+const LEAST_SECONDS = 10;
 const STEPS = {
   count: Array.from({ length: 10 }, (_, power) => [1, 2, 5].map((step) => step * 10 ** power)).flat(),
   bytes: Array.from({ length: 50 }, (_, power) => 2 ** power),

@@ -10,7 +10,7 @@ function line(tag, text) {
 
 function draw(cell, [name, heat, used, slots, letters], { measure, states, named }) {
   const letter = [...GRAVEST].find((each) => letters.includes(each)) ?? letters[0];
-  const amount = measure === "slots" ? `${used} of ${slots} slots` : `${heat}% ${measure}`;
+  const amount = measure === "slots" ? `${used}/${slots} slots` : `${heat}% ${measure}`;
   const words = [...letters].map((each) => `${states[each][0]} (${each})`).join(", ");
   cell.href = `/hosts/${name}`;
   cell.className = letter ? `cell closed tone-${states[letter][1]}` : "cell";

@@ -5,6 +5,7 @@ import { bytes } from "./amounts.js";
 const PIECE = 128 * 1024;
 const KEPT = 8 * PIECE;
 const PAUSES = { least: 300, most: 3000 };
+const ERRORS_EVERY = 5; // rounds
 const COLOUR_CODES = /\x1b\[[0-?]*[ -/]*[@-~]/g;
 const CONTROLS = /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]/g;
 
@@ -54,13 +55,13 @@ class Follower {
     this.part("[data-download]").href = this.url(stream, "", {});
     this.log.replaceChildren();
     this.log.dataset.placeholder = "Reading…";
-    for (let pause = PAUSES.least; this.view === view && this.card.isConnected; ) {
+    for (let pause = PAUSES.least, round = 0; this.view === view && this.card.isConnected; ) {
       if (!document.hidden && !this.isBeingRead()) {
         const ended = "ended" in this.card.dataset;
         const before = view.size;
         const whole = await this.catchUp(view, ended);
         pause = view.size === before ? Math.min(1.3 * pause, PAUSES.most) : PAUSES.least;
-        if (ended || pause === PAUSES.most) await this.measureErrors();
+        if (ended || round++ % ERRORS_EVERY === 0) await this.measureErrors();
         if (ended && whole) return;
       }
       await new Promise((resolve) => setTimeout(resolve, pause));
@@ -80,11 +81,12 @@ class Follower {
   async catchUp(view, ended) {
     const end = view.start + view.data.length;
     let piece = await this.read(view.stream, end ? { offset: end } : {});
-    if (piece.size < end || piece.size > end + KEPT) piece = piece.start === end ? await this.read(view.stream, {}) : piece;
+    // A file that was cut short, or that grows faster than it can be shown, is taken up again at its end.
+    if (end && (piece.size < end || piece.size > end + PIECE)) piece = await this.read(view.stream, {});
     if (this.view !== view) return true;
     if (piece.problem) {
-      this.log.dataset.placeholder = `This cannot be shown: ${piece.problem}.`;
-      this.part(".status").textContent = view.size ? piece.problem : "";
+      this.log.dataset.placeholder = `${piece.problem[0].toUpperCase()}${piece.problem.slice(1)}.`;
+      this.part(".extent").textContent = view.size ? piece.problem : "";
       return ended;
     }
     const joined = piece.start === end ? join(view.data, piece.data) : piece.data;
@@ -116,7 +118,7 @@ class Follower {
   describe(view, ended) {
     const extent = view.start ? `the last ${bytes(view.size - view.start)} of ${bytes(view.size)}` : bytes(view.size);
     const notes = [view.data.includes(0) && "binary data", extent, !ended && "following"];
-    this.part(".status").textContent = notes.filter(Boolean).join(" · ");
+    this.part(".extent").textContent = notes.filter(Boolean).join(" · ");
     this.part("[data-earlier]").hidden = !view.start;
   }
 

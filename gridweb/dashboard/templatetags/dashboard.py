@@ -50,7 +50,7 @@ def duration(seconds: float | None) -> str:
     if not isinstance(seconds, int | float):
         return ""
     if seconds < 10:
-        return f"{round(seconds, 2 if seconds < 1 else 1):g} s"
+        return f"{seconds * 1000:.0f} ms" if 0 < seconds < 1 else f"{round(seconds, 1):g} s"
     for (name, length), (smaller, part) in pairwise(TIME_UNITS):
         if seconds >= length:
             whole, rest = divmod(int(seconds), length)
