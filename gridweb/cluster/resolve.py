@@ -11,9 +11,9 @@ from gridweb.cluster.inventory import Inventory
 from gridweb.cluster.kinds.hosts import ADMIN_HOST, COMPLEX, HOST
 from gridweb.cluster.kinds.people import ACCESS_LIST, MANAGER, OPERATOR, PROJECT, USER
 from gridweb.cluster.kinds.queues import LIMITED, PE, QUEUE
-from gridweb.cluster.kinds.settings import GLOBAL, HOST_CONFIGURATION, SCHEDULER, switched_on
-from gridweb.cluster.resolved import Configuration, HostSettings, QueueSettings, Settings
-from gridweb.language.configuration.lists import resource_ids
+from gridweb.cluster.kinds.settings import GLOBAL, HOST_CONFIGURATION, SCHEDULER, jsv_timeout, switched_on
+from gridweb.cluster.resolved import Configuration, HostSettings, QueueSettings, Settings, SettingsByInstance
+from gridweb.language.configuration.lists import parse_parameters, resource_ids
 from gridweb.language.configuration.types import Attributes, is_none, parse_formula, spelled
 from gridweb.language.values import LIMITS, TEXT_TYPES, Complex, parse_number, parse_time, parse_value
 from gridweb.scheduler.model import Access, Cluster, Host, Offer, ParallelEnvironment, Policy, QueueInstance
@@ -29,6 +29,8 @@ def resolve(inventory: Inventory, stamp: str) -> Configuration:
     groups = resolve_groups(inventory)
     hosts = resolve_hosts(inventory, attributes)
     instances = [pair for name, values in each(QUEUE) for pair in resolve_queue(name, values, groups, attributes)]
+    by_instance = SettingsByInstance(((instance.queue, instance.host), own) for instance, own in instances)
+    by_instance.defaults = {name: queue_settings(values) for name, values in each(QUEUE)}
     conf, scheduler = inventory[GLOBAL]["global"].values, inventory[SCHEDULER]["scheduler"].values
     return Configuration(
         stamp=stamp,
@@ -45,7 +47,7 @@ def resolve(inventory: Inventory, stamp: str) -> Configuration:
         settings=settings(conf, scheduler),
         queues=frozenset(inventory[QUEUE]),
         attributes=attributes,
-        queue_settings={(instance.queue, instance.host): settings for instance, settings in instances},
+        queue_settings=by_instance,
         host_settings={name: host_settings(conf | own) for name, own in [("global", {}), *each(HOST_CONFIGURATION)]},
         pe_commands={name: (values["start_proc_args"], values["stop_proc_args"]) for name, values in each(PE)},
         projects={name: Access(frozenset(values["acl"]), frozenset(values["xacl"])) for name, values in each(PROJECT)},
@@ -59,6 +61,11 @@ def resolve(inventory: Inventory, stamp: str) -> Configuration:
         managers=frozenset(inventory[MANAGER]),
         operators=frozenset(inventory[OPERATOR]),
         admin_hosts=frozenset(inventory[ADMIN_HOST]),
+        report_variables={
+            name: tuple(attributes[variable].name for variable in values["report_variables"])
+            for name, values in each(HOST)
+            if values["report_variables"]
+        },
     )
 
 
@@ -152,6 +159,7 @@ def queue_instance(name: str, values: Values, settings: QueueSettings, attribute
 def queue_settings(values: Values) -> QueueSettings:
     limits = {name: LIMITED[name[2:]][0].measure(spelled(values[name])) for name in LIMITS}
     return QueueSettings(
+        slots=values["slots"],
         shell=values["shell"],
         shell_start_mode=values["shell_start_mode"],
         tmpdir=values["tmpdir"],
@@ -222,4 +230,13 @@ def settings(conf: Values, scheduler: Values) -> Settings:
         simulate_hosts="SIMULATE_EXECDS" in switched_on(conf["qmaster_params"]),
         monitor="MONITOR" in switched_on(scheduler["params"]),
         profile="PROFILE" in switched_on(scheduler["params"]),
+        jsv_url=conf["jsv_url"],
+        jsv_allowed_mod=frozenset(words(conf["jsv_allowed_mod"])),
+        jsv_timeout=jsv_timeout(conf["qmaster_params"]),
+        administrator_mail=words(conf["administrator_mail"]),
+        reporting={key.lower(): value for key, value in parse_parameters(conf["reporting_params"] or "").items()},
     )
+
+
+def words(text: str | None) -> tuple[str, ...]:
+    return tuple((text or "").replace(",", " ").split())

@@ -11,6 +11,7 @@ from gridweb.scheduler.model import Access, Cluster
 class QueueSettings:
     """What a queue instance means for a job once it is placed there. Commands are as written, None if unset."""
 
+    slots: int
     shell: str
     shell_start_mode: str
     tmpdir: str
@@ -28,6 +29,15 @@ class QueueSettings:
     resume_method: str | None
     terminate_method: str | None
     initial_state: str
+
+
+class SettingsByInstance(dict[tuple[str, str], QueueSettings]):
+    """By (queue, host). An instance that was removed under a running job is not listed, and has its queue's defaults."""
+
+    defaults: Mapping[str, QueueSettings]
+
+    def __missing__(self, instance: tuple[str, str]) -> QueueSettings:
+        return self.defaults[instance[0]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +72,11 @@ class Settings:
     simulate_hosts: bool  # SIMULATE_EXECDS in qmaster_params
     monitor: bool  # MONITOR in the scheduler's params
     profile: bool  # PROFILE
+    jsv_url: str | None
+    jsv_allowed_mod: frozenset[str]
+    jsv_timeout: float  # JSV_TIMEOUT in qmaster_params
+    administrator_mail: tuple[str, ...]
+    reporting: Mapping[str, str]  # reporting_params, by keys in lower case
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +86,7 @@ class Configuration:
     settings: Settings
     queues: frozenset[str]
     attributes: Mapping[str, Complex]  # by name and by shortcut
-    queue_settings: Mapping[tuple[str, str], QueueSettings]  # by (queue, host), for each instance
+    queue_settings: SettingsByInstance
     host_settings: Mapping[str, HostSettings]  # "global", and each host that has a configuration of its own
     pe_commands: Mapping[str, tuple[str | None, str | None]]  # start_proc_args, stop_proc_args
     projects: Mapping[str, Access]
@@ -80,6 +95,7 @@ class Configuration:
     managers: frozenset[str]
     operators: frozenset[str]
     admin_hosts: frozenset[str]
+    report_variables: Mapping[str, tuple[str, ...]]  # of each host that has any
 
     def settings_of(self, host: str) -> HostSettings:
         return self.host_settings.get(host) or self.host_settings["global"]

@@ -89,10 +89,10 @@ def test_anyone_reads_and_only_a_manager_changes(api, ann):
 
 
 def test_a_dry_run_warns_and_saves_nothing(api):
-    answer = api("PATCH", "config/global?dry_run=true", {"jsv_url": "/opt/jsv"})[1]
-    assert answer["differences"][0]["edits"] == [{"path": ["jsv_url"], "before": None, "after": "/opt/jsv"}]
-    assert "jsv_url" in answer["warnings"][0]
-    assert api("GET", "config/global")[1]["jsv_url"] is None
+    answer = api("PATCH", "config/global?dry_run=true", {"shepherd_cmd": "/opt/jsv"})[1]
+    assert answer["differences"][0]["edits"] == [{"path": ["shepherd_cmd"], "before": None, "after": "/opt/jsv"}]
+    assert "shepherd_cmd" in answer["warnings"][0]
+    assert api("GET", "config/global")[1]["shepherd_cmd"] is None
 
 
 def test_the_history_comes_in_pages_and_a_change_is_reverted(api):

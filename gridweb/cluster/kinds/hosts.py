@@ -33,7 +33,7 @@ HOST = Kind(
         *section(
             "Accounting",
             kept("usage_scaling", Pairs(Name(), Real()), "NONE", "Factors for the cpu, mem and io of jobs.", True),
-            kept("report_variables", Several(Name("complexes"), ","), "NONE", "Values for the reporting file."),
+            Field("report_variables", Several(Name("complexes"), ","), "NONE", "Values for the reporting file."),
         ),
     ),
 )

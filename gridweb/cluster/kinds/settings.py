@@ -23,7 +23,7 @@ from gridweb.language.configuration.types import (
     Text,
 )
 from gridweb.language.errors import Invalid
-from gridweb.language.values import parse_bool
+from gridweb.language.values import parse_bool, parse_time
 
 SWITCHES = ("SIMULATE_EXECDS", "MONITOR", "PROFILE")
 
@@ -32,6 +32,15 @@ def switched_on(text: str | None) -> frozenset[str]:
     """Which of the parameters that have effect are on in a list such as qmaster_params."""
     parameters = parse_parameters(text or "")
     return frozenset(name for name in SWITCHES if parse_bool(parameters.get(name, "false")))
+
+
+def jsv_timeout(text: str | None) -> float:
+    return parse_time(parse_parameters(text or "").get("JSV_TIMEOUT", "10"))
+
+
+def parameters(text: str) -> None:
+    switched_on(text)
+    jsv_timeout(text)
 
 
 def hierarchy(text: str) -> None:
@@ -49,7 +58,7 @@ def in_lower_case(field: Field, of: str) -> Field:
 
 
 WORDS = Maybe(none="none")
-PARAMETERS = Maybe(Text(switched_on), "none")
+PARAMETERS = Maybe(Text(parameters), "none")
 FLAG = Flag(("false", "true"))
 
 GLOBAL_FIELDS = (
@@ -83,18 +92,20 @@ GLOBAL_FIELDS = (
         Field(
             "loglevel", Choice(("log_err", "log_warning", "log_info", "log_debug")), "log_warning", "What is logged."
         ),
-        kept("administrator_mail", WORDS, "none", "Who is mailed about failures.", True),
+        Field("administrator_mail", WORDS, "none", "Who is mailed about alerts."),
         kept("set_token_cmd", WORDS, "none", "Sets a job's AFS token.", True),
         kept("pag_cmd", WORDS, "none", "Starts a job in an AFS authentication group.", True),
         kept("token_extend_time", Maybe(TIME, "none"), "none", "How long AFS tokens are extended."),
         kept("shepherd_cmd", WORDS, "none", "A replacement for the shepherd.", True),
-        Field("qmaster_params", PARAMETERS, "none", "Only SIMULATE_EXECDS has effect; the rest is kept."),
+        Field(
+            "qmaster_params", PARAMETERS, "none", "Only SIMULATE_EXECDS and JSV_TIMEOUT have effect; the rest is kept."
+        ),
         kept("execd_params", WORDS, "none", "Switches of Grid Engine's execution daemon.", True),
-        kept(
+        Field(
             "reporting_params",
             WORDS,
             "accounting=true reporting=false flush_time=00:00:15 joblog=false sharelog=00:00:00",
-            "Accounting is always on, and written at once.",
+            "Which accounting files are written, and how often. qacct needs none.",
         ),
         Field("finished_jobs", Integer(), "100", "How many finished jobs qstat -s z lists."),
         kept("gid_range", WORDS, "20000-20100", "A job's processes are found without a group id."),
@@ -126,8 +137,8 @@ GLOBAL_FIELDS = (
         "Other",
         kept("delegated_file_staging", FLAG, "false", "Whether DRMAA's file staging is offered.", True),
         kept("reprioritize", Flag(("0", "1")), "0", "Whether nice values follow tickets.", True),
-        kept("jsv_url", WORDS, "none", "The verifier that sees every submission.", True),
-        kept("jsv_allowed_mod", WORDS, "ac,h,i,e,o,j,M,N,p,w", "What qalter may change when there is a verifier."),
+        Field("jsv_url", WORDS, "none", "The verifier that sees every submission."),
+        Field("jsv_allowed_mod", WORDS, "ac,h,i,e,o,j,M,N,p,w", "What qalter may change when there is a verifier."),
         kept("libjvm_path", WORDS, "none", "The Java library of Grid Engine's master.", optional=True),
         kept("additional_jvm_args", WORDS, "none", "Arguments for that Java machine.", optional=True),
     ),
