@@ -102,10 +102,20 @@ class Hook(Wire):
     user: str | None = None  # the job's owner, if None
 
 
+class Binding(Wire):
+    """What -binding asks for. A core is (socket, core), each counted from 0."""
+
+    instance: Literal["set", "env", "pe"]
+    strategy: Literal["linear", "striding", "explicit"]
+    count: int | None = None  # one for each slot, if None
+    step: int = 1
+    cores: list[tuple[int, int]] = []  # all of them if explicit; otherwise perhaps the first
+
+
 class Launch(Wire):
     """How to start a job in one queue instance. The tasks of an array share one."""
 
-    owner: str
+    owner: str  # the account on that host
     name: str
     queue: str
     script: str | None = None  # exactly one of script and command
@@ -128,7 +138,15 @@ class Launch(Wire):
     submit_env: dict[str, str] = {}  # SGE_O_*; the submitter's too, so just as private
     job_env: dict[str, str] = {}  # what only the server knows: SGE_ACCOUNT, SGE_TASK_FIRST, PE, NSLOTS...
     limits: dict[str, float] = {}  # finite s_* and h_* limits in seconds and bytes, already multiplied by slots
+    ulimits: dict[str, float] = {}  # those that are less for one process than for the job
     hostfile: str | None = None  # the text of PE_HOSTFILE
+    slots: int = 1  # on that host
+    processors: list[tuple[int, int]] = []  # the queue's, as inclusive ranges; any, if empty
+    binding: Binding | None = None
+    refusal: str | None = None  # why the job's owner may not use that account
+    set_token: Hook | None = None  # with no user, these two run as the agent's
+    clear_token: Hook | None = None
+    renew_token_seconds: float | None = None
     nice: int = 0
     notify: bool = False  # send SIGUSR1 before a stop and SIGUSR2 before a kill...
     notify_seconds: float = 60  # ...this long before; also the time from s_rt's warning to the kill
@@ -151,11 +169,18 @@ class Order(Wire):
     launch: int | None = None  # an index into Orders.launches; None once the run has started, or if it is to be killed
 
 
+class HealthCheck(Wire):
+    argv: list[str]
+    interval: float
+    timeout: float
+
+
 class HostSettings(Wire):
     stamp: str
     load_report_time: float
     load_sensors: list[str] = []
     log_level: str = "INFO"
+    health_check: HealthCheck | None = None
 
 
 class FileRequest(Wire):
@@ -192,6 +217,7 @@ class Start(Wire):
     at: float
     stdout: str  # the absolute paths that were opened
     stderr: str
+    binding: str = ""  # if asked for: the topology with the job's cores in lower case, or "unbound: " and why
 
 
 class End(Wire):
@@ -202,6 +228,7 @@ class End(Wire):
     failure: Failure | None = None
     reason: str = ""  # a plain sentence, with every failure
     hook_status: int | None = None  # the exit status of the hook that failed
+    host_lacks: bool = False  # the owner's account or home, or a shell: nothing that a user could have removed
     # Non-zero figures by qacct's names: ru_utime, ru_stime, ru_maxrss (KiB)... cpu (s), mem (GiB s), io (GiB),
     # maxvmem (bytes).
     usage: dict[str, float] = {}
@@ -224,3 +251,5 @@ class Reports(Wire):
     global_load: dict[str, str] = {}  # what sensors gave for the host "global"
     # In an agent process's first report: every run in its spool. The server gives up the others that had started.
     holding: list[RunKey] | None = None
+    health: str | None = None  # with each load report, once known: the health check's complaint, or empty
+    gpus: list[str] | None = None  # the ids of the NVIDIA GPUs; sent once by each agent process
