@@ -44,7 +44,7 @@ def heading(columns: Columns) -> str:
         "name       user         ",
         "project          department " * extended,
         "state ",
-        "submit/start at     " * (not extended),
+        "submit/start at     " * (urgency or not extended),
         " deadline           " * urgency,
         "cpu        mem     io      tckts ovrts otckt ftckt stckt share " * extended,
         f"{'queue':{columns.queue_width}} ",
@@ -66,7 +66,7 @@ class Table:
         for job, look, tasks in entries:
             key = look, requested(job.id)
             before, after, details = rendered.get(key) or rendered.setdefault(key, self._render(*key))
-            line = f"{indent}{job.id:7d}{before}{job.name:<10.10}{after}{tasks or NO_TASKS}"
+            line = f"{indent}{str(job.id).rjust(7)}{before}{job.name[:10].ljust(10)}{after}{tasks or NO_TASKS}"
             if look.continues:
                 line = (self._place(look) + (tasks or NO_TASKS)).rjust(len(line))
             elif details:
@@ -100,12 +100,13 @@ class Table:
     def _after_name(self, look: Look, department: str) -> str:
         columns, text = self.columns, f" {look.demand.owner:<12.12} "
         if columns.extended:
-            text += f"{look.demand.project or 'NA':<16.16} {department:<10.10} {look.state:<5.5} "
-        else:
+            text += f"{look.demand.project or 'NA':<16.16} {department:<10.10} "
+        text += f"{look.state:<5.5} "
+        if columns.urgency or not columns.extended:
             second = int(look.since)
             if second not in self._times:
                 self._times[second] = short_time(second, columns.zone)
-            text += f"{look.state:<5.5} {self._times[second]} "
+            text += f"{self._times[second]} "
         if columns.urgency:
             text += " " * 20  # no job has a deadline
         if columns.extended:

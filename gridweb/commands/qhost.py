@@ -109,8 +109,9 @@ def _table(hosts: list[Host], figures: list[str], columns: Columns, with_queues:
     for host in hosts:
         values = " ".join(host.figure(name).rjust(FIGURES[name][1]) for name in figures)
         yield one_line(f"{host.info.name:23} {host.figure('arch'):12.12} {values}")
-        for attribute, source, value in host.resources:
-            yield f"{INDENT}{source}:{attribute.name}={one_line(value_text(attribute, value, whole=False))}"
+        for index, (attribute, source, value) in enumerate(host.resources):
+            label = "    Host Resource(s):   " * (index == 0 and source[0] == "h")
+            yield f"{label}{INDENT}{source}:{attribute.name}={one_line(value_text(attribute, value, whole=False))}"
         for queue, entries in host.queues:
             if with_queues:
                 yield f"{INDENT}{queue.queue:20} {queue.type:5} {f'0/{queue.used}/{queue.slots}':13} {queue.letters}"

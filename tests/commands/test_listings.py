@@ -132,3 +132,9 @@ def test_queries_do_not_grow_with_the_listing(played, form):
             command(form)
         counts.append(len(queries))
     assert counts[0] == counts[1]
+
+
+def test_resources_are_written_as_grid_engine_does(played):
+    command("qconf -mattr queue h_rt 100:0:0 all.q", caller=ROOT)
+    assert "\tqf:h_rt=100:00:00" in command("qstat -F h_rt").out.splitlines()
+    assert "    Host Resource(s):      hl:num_proc=4.000000" in command("qhost -F num_proc").out.splitlines()
