@@ -11,6 +11,7 @@ import msgspec
 from gridweb_agent.background import in_background
 from gridweb_agent.errors import Unreachable
 from gridweb_agent.load import Gauge
+from gridweb_agent.probes import Health, find_gpus
 from gridweb_agent.sensors import Sensors
 from gridweb_agent.server import Server, persistently
 from gridweb_agent.shepherd import environment
@@ -44,18 +45,19 @@ class Agent:
         self._newest_serial = 0
         self._load_due = self._holding_due = True
         self._gauge = Gauge()
-        self._sensors = Sensors([site.host, socket.gethostname()], {**os.environ, **environment.of_site(site)})
-        self._supervisor = Supervisor(site, journal_path, self._something_to_report.set)
+        self._unreported_gpus: list[str] | None = None
+        env = {**os.environ, **environment.of_site(site)}
+        self._sensors = Sensors([site.host, socket.gethostname()], env)
+        self._health = Health(env, self._report_load)
+        self._supervisor = Supervisor(site, journal_path, self._gauge.cores, self._something_to_report.set)
         self._ledger = self._supervisor.ledger
-
-    def has_live_runs(self) -> bool:
-        return any(not record.end for record in self._ledger.records())
 
     async def run(self) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
                 for work in self._take_orders(), self._send_reports(), self._measure_load(), self._supervisor.tend():
                     tasks.create_task(work)
+                tasks.create_task(self._find_gpus())
         finally:
             self._supervisor.stop()
             await self._sensors.use([])
@@ -68,6 +70,7 @@ class Agent:
             if orders.settings:
                 self._settings = orders.settings
                 logging.getLogger().setLevel(orders.settings.log_level)
+                self._health.use(orders.settings.health_check)
                 self._settings_changed.set()
             for request in orders.files:
                 in_background(self._send_file(request))
@@ -96,8 +99,9 @@ class Agent:
         reports = Reports(self._ledger.reports(with_usage=self._load_due))
         if self._load_due:
             self._load_due = False
-            reports.load = {**self._gauge.values(), **self._sensors.host_values()}
+            reports.load = {**self._gauge.values(self._ledger.bound_processors()), **self._sensors.host_values()}
             reports.global_load = self._sensors.global_values()
+            reports.health, reports.gpus = self._health.complaint, self._unreported_gpus
         if self._holding_due:
             reports.holding = list(self._ledger.runs)
         self._supervisor.save(sync=False)
@@ -109,11 +113,17 @@ class Agent:
             self._supervisor.save()
             raise
         self._holding_due = False
+        if reports.gpus is not None:
+            self._unreported_gpus = None
         self._ledger.acknowledged(reports.runs)
 
     def _report_load(self) -> None:
         self._load_due = True
         self._something_to_report.set()
+
+    async def _find_gpus(self) -> None:
+        self._unreported_gpus = await find_gpus()
+        self._report_load()
 
     async def _measure_load(self) -> None:
         while True:

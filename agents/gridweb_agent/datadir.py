@@ -14,10 +14,10 @@ from gridweb_agent.load import architecture
 from gridweb_agent.shepherd.environment import BASH_ENV
 from gridweb_agent.shepherd.failure import cause
 from gridweb_agent.shepherd.messages import Site
+from gridweb_agent.shepherd.spare_root import SPARE_ROOTS
 from gridweb_client.places import state_directory
 
 SYSTEM_DATA = "/var/lib/gridweb-agent"
-SPARE_ROOTS = "/var/lib/gridweb-jobs"  # for a data directory that other users cannot enter
 COMMANDS = "qacct", "qalter", "qconf", "qdel", "qhold", "qhost", "qmod", "qresub", "qrls", "qselect", "qstat", "qsub"
 
 
@@ -45,19 +45,15 @@ class DataDirectory:
     def prepare_site(self, host: str, socket: str) -> Site:
         open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         shepherds = os.path.join(self.path, "shepherds")
-        site = Site(host, architecture(), self._sge_root(host), shepherds, socket, open_files, os.environ.get("TZ"))
+        site = Site(host, architecture(), self.sge_root(host), shepherds, socket, open_files, os.environ.get("TZ"))
         os.makedirs(shepherds, 0o700, exist_ok=True)
         os.makedirs(site.spool_directory(), exist_ok=True)
         _link_commands(site.bin_directory())
         write_durably(site.bash_env_path(), BASH_ENV.encode(), mode=0o644)
         return site
 
-    def tidy(self, site: Site) -> None:
-        """With no job running, leave nothing outside the data directory."""
-        if os.path.dirname(site.sge_root) == SPARE_ROOTS:
-            shutil.rmtree(site.sge_root, ignore_errors=True)
-
-    def _sge_root(self, host: str) -> str:
+    def sge_root(self, host: str) -> str:
+        """A spare one, if other users cannot enter the data directory."""
         if os.geteuid() != 0 or _open_to_all(self.path):
             return os.path.join(self.path, "root")
         return os.path.join(SPARE_ROOTS, hashlib.sha256(os.fsencode(f"{host}:{self.path}")).hexdigest()[:16])

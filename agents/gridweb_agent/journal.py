@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from gridweb_agent.durable import write_durably
-from gridweb_agent.shepherd.messages import line
+from gridweb_agent.shepherd.messages import TokenCommand, line
 from gridweb_agent.wire import End, RunKey, Start, Wire, decode
 
 # Lines overwrite zeros that are already on disk. A sync then changes no metadata, so it need not wait for the file
@@ -19,6 +19,8 @@ class Record(Wire):
     shepherd: str = ""
     owner: str = ""
     tmpdir: str | None = None
+    bound: list[int] = []  # the processors of its -binding
+    clear_token: TokenCommand | None = None  # for when its shepherd dies
     start: Start | None = None
     end: End | None = None
     forgotten: bool = False

@@ -41,6 +41,9 @@ class Ledger:
     def records(self) -> Iterable[Record]:
         return (run.record for run in self.runs.values())
 
+    def bound_processors(self) -> set[int]:
+        return {number for record in self.records() if not record.end for number in record.bound}
+
     def poll_begins(self) -> None:
         """Only the answer to a poll begun before an acknowledgement can still offer that run."""
         self._acknowledged.clear()

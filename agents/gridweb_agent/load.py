@@ -1,9 +1,10 @@
 """This host's load values, under Grid Engine's names."""
 
 import os
-from collections import Counter
+from collections.abc import Collection
 
-from gridweb_agent.shepherd.tree import read
+from gridweb_agent.cores import find_cores, topology
+from gridweb_agent.shepherd.cgroups import read
 
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "i386": "x86", "i586": "x86", "i686": "x86"}
 
@@ -15,24 +16,6 @@ def architecture() -> str:
 
 def processors() -> int:
     return len(os.sched_getaffinity(0))
-
-
-def _topology() -> dict[str, float | str]:
-    threads: Counter[tuple[bytes, bytes]] = Counter()
-    for number in sorted(os.sched_getaffinity(0)):
-        directory = f"/sys/devices/system/cpu/cpu{number}/topology"
-        threads[read(f"{directory}/physical_package_id"), read(f"{directory}/core_id") or b"%d" % number] += 1
-    sockets: dict[bytes, str] = {}
-    for (package, _), count in threads.items():
-        sockets[package] = sockets.get(package, "S") + "C" + ("T" * count if count > 1 else "")
-    layout = "".join(sockets.values())
-    return {
-        "m_socket": len(sockets),
-        "m_core": len(threads),
-        "m_thread": threads.total(),
-        "m_topology": layout,
-        "m_topology_inuse": layout,
-    }
 
 
 def _memory() -> dict[str, float]:
@@ -49,14 +32,23 @@ def _memory() -> dict[str, float]:
 class Gauge:
     def __init__(self) -> None:
         self._processors = processors()
-        self._fixed: dict[str, float | str] = {"arch": architecture(), "num_proc": self._processors, **_topology()}
+        self.cores = find_cores()
+        self._fixed: dict[str, float | str] = {
+            "arch": architecture(),
+            "num_proc": self._processors,
+            "m_socket": self.cores[-1].place[0] + 1,
+            "m_core": len(self.cores),
+            "m_thread": self._processors,
+            "m_topology": topology(self.cores),
+        }
         self._ticks = self._idle_ticks = 0
 
-    def values(self) -> dict[str, float | str]:
+    def values(self, bound: Collection[int]) -> dict[str, float | str]:
         short, medium, long = os.getloadavg()
         loads = {"load_avg": medium, "load_short": short, "load_medium": medium, "load_long": long}
         normalised = {f"np_{name}": value / self._processors for name, value in loads.items()}
-        return {**self._fixed, **loads, **normalised, **_memory(), "cpu": self._busy_percent()}
+        in_use: dict[str, float | str] = {"m_topology_inuse": topology(self.cores, bound)}
+        return {**self._fixed, **in_use, **loads, **normalised, **_memory(), "cpu": self._busy_percent()}
 
     def _busy_percent(self) -> float:
         """Since the last call."""

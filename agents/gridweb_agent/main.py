@@ -10,7 +10,7 @@ import socket
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import msgspec
 
@@ -22,6 +22,7 @@ from gridweb_agent.errors import Fatal
 from gridweb_agent.load import processors
 from gridweb_agent.relay import relaying
 from gridweb_agent.server import Server
+from gridweb_agent.shepherd import spare_root
 from gridweb_agent.wire import JoinRequest, JoinToken
 from gridweb_client.places import AGENT_SOCKET, listening_path
 
@@ -102,17 +103,18 @@ async def _serve(options: argparse.Namespace, token: JoinToken | None, data: dat
     server = Server(data.membership, token, _applicant(options), options.server_socket)
     await server.enrol()
     socket_path = options.server_socket or os.path.abspath(listening_path(AGENT_SOCKET))
-    site = None if options.submit_only else data.prepare_site(server.host, socket_path)
+    spare_root.remove_unused()
+    with closing(spare_root.Hold(data.sge_root(server.host))):
+        await _work(server, socket_path, data, options.submit_only)
+
+
+async def _work(server: Server, socket_path: str, data: datadir.DataDirectory, submit_only: bool) -> None:
+    site = None if submit_only else data.prepare_site(server.host, socket_path)
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # one for each shepherd, two for each waiting command
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     async with relaying(socket_path, server):
         log.info("serving as %s for %s", server.host, server.url)
         if site is None:
             await asyncio.Event().wait()
-            return
-        agent = Agent(server, site, data.journal)
-        try:
-            await agent.run()
-        finally:
-            if not agent.has_live_runs():
-                data.tidy(site)
+        else:
+            await Agent(server, site, data.journal).run()

@@ -15,6 +15,7 @@ from gridweb_agent.shepherd.messages import (
     Errand,
     Instruction,
     Lines,
+    Pinning,
     Retire,
     Site,
     Status,
@@ -84,9 +85,9 @@ class Shepherd:
         self._loop = asyncio.get_running_loop()
         self._loop.add_reader(connection, self._receive)
 
-    def assign(self, run: RunKey, wanted: Wanted, launch: Launch) -> None:
+    def assign(self, run: RunKey, wanted: Wanted, launch: Launch, pinning: Pinning | None) -> None:
         self.run = run
-        self.send(Assign(run, wanted, None if launch == self._launch else launch))
+        self.send(Assign(run, wanted, None if launch == self._launch else launch, pinning))
         self._launch = launch
 
     def send(self, instruction: Assign | Want | Retire) -> None:

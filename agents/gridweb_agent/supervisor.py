@@ -3,16 +3,18 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from gridweb_agent.background import in_background
+from gridweb_agent.cores import Core, pin
 from gridweb_agent.journal import Journal, read_records
 from gridweb_agent.ledger import Ledger, Run, Work
 from gridweb_agent.pool import Pool, Shepherd
+from gridweb_agent.shepherd import tokens
 from gridweb_agent.shepherd.control import DELETED, Verdict
 from gridweb_agent.shepherd.failure import cause
-from gridweb_agent.shepherd.messages import Errand, Site, Status, Sweep, Want
+from gridweb_agent.shepherd.messages import Errand, Pinning, Site, Status, Sweep, Want
 from gridweb_agent.wire import End, Launch, Orders
 
 log = logging.getLogger(__name__)
@@ -24,7 +26,8 @@ DEAF_SECONDS = 10  # a shepherd that has not heard a kill by then is stuck on a 
 
 
 class Supervisor:
-    def __init__(self, site: Site, journal_path: str, on_news: Callable[[], None]) -> None:
+    def __init__(self, site: Site, journal_path: str, cores: Sequence[Core], on_news: Callable[[], None]) -> None:
+        self._site, self._cores = site, cores
         self._journal = Journal(journal_path, lambda: self.ledger.records())
         self.ledger = Ledger(read_records(journal_path), self._journal.note)
         self.pool = Pool(site, self._hear)
@@ -80,6 +83,7 @@ class Supervisor:
 
     def _begin(self, runs: list[tuple[Run, Launch]]) -> None:
         taken: list[Shepherd] = []
+        pinnings = [self._provide(run, launch) for run, launch in runs]
         try:
             for run, _ in runs:
                 taken.append(self.pool.take())
@@ -93,9 +97,19 @@ class Supervisor:
             for run, _ in runs:
                 self.ledger.end(run, End(time.time(), failure="host", reason=f"can't spool the job: {cause(error)}"))
             return
-        for shepherd, (run, launch) in zip(taken, runs, strict=True):
+        for shepherd, (run, launch), pinning in zip(taken, runs, pinnings, strict=True):
             log.debug("%s goes to shepherd %s", run.record.run, shepherd.name)
-            shepherd.assign(run.record.run, run.wanted, launch)
+            shepherd.assign(run.record.run, run.wanted, launch, pinning)
+
+    def _provide(self, run: Run, launch: Launch) -> Pinning | None:
+        """Put into the run's record what the next agent must know of it."""
+        if launch.clear_token:
+            run.record.clear_token = tokens.command(self._site, launch, run.record.run, launch.clear_token)
+        if not (launch.binding or launch.processors):
+            return None
+        pinning = pin(self._cores, self.ledger.bound_processors(), launch)
+        run.record.bound = pinning.bound
+        return pinning
 
     def _kill_if_deaf(self, run: Run, shepherd: Shepherd) -> None:
         status = shepherd.status
@@ -156,7 +170,8 @@ class Supervisor:
         log.warning("the shepherd of %s has died; killing what is left of the job", record.run)
         with suppress(OSError):  # a timeout too
             async with asyncio.timeout(SWEEP_SECONDS):
-                await self.pool.zygote.run(Errand(sweep=Sweep(record.shepherd, record.owner, record.tmpdir)))
+                sweep = Sweep(record.shepherd, record.owner, record.tmpdir, record.clear_token)
+                await self.pool.zygote.run(Errand(sweep=sweep))
         failure, reason = DELETED if run.wanted == "kill" else LOST
         self.ledger.end(run, End(time.time(), failure=failure, reason=reason))
         self.pool.remove_files(record.shepherd)

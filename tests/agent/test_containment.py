@@ -88,7 +88,7 @@ def test_a_job_that_dies_of_a_soft_limit_says_so(node):
 
 
 def test_descendants_are_found_without_a_cgroup():
-    tree = Tree("test", None)
+    tree = Tree(None)
     tree.processes()
     with subprocess.Popen(["sh", "-c", "sleep 100 & echo $!; wait"], stdout=subprocess.PIPE) as child:
         grandchild = int(child.stdout.readline())

@@ -79,4 +79,4 @@ def test_only_its_owner_reads_a_script_even_where_the_data_directory_is_closed(h
     sge_root, *rights = host.run('echo $SGE_ROOT; stat -c "%U %a" $JOB_SCRIPT', owner="nobody").split()
     assert rights == ["nobody", "500"]
     host.stop()
-    assert not Path(sge_root).exists()
+    host.eventually(lambda: not Path(sge_root).exists())

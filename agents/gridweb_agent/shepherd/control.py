@@ -34,12 +34,13 @@ class Control:
         self._wanted: Wanted = "run"
         self._suspended = False
         self._suspend_at = self._terminate_at = self._kill_at = self._soft_end_at = math.inf
+        self._renew_at = started_at + (launch.renew_token_seconds or math.inf)
         self.warnings: dict[str, str] = {}  # by soft limit
         self.verdict: Verdict | None = None  # why it is being ended
 
     def deadline(self) -> float:
         """When `tick` next has something to do."""
-        times = [self._suspend_at, self._terminate_at, self._kill_at]
+        times = [self._suspend_at, self._terminate_at, self._kill_at, self._renew_at]
         if not self.verdict:
             limits = self._launch.limits
             times.append(self._soft_end_at)
@@ -65,6 +66,9 @@ class Control:
         actions = self._hold_resources(usage)
         if not self.verdict:
             actions += self._hold_time(now)
+        if now >= self._renew_at and self._launch.set_token:
+            self._renew_at = now + (self._launch.renew_token_seconds or math.inf)
+            actions.append(self._launch.set_token)
         if now >= self._suspend_at:
             actions += self._suspend()
         if now >= self._terminate_at:

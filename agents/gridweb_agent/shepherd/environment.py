@@ -10,7 +10,8 @@ SYSTEM_PATH = "/usr/local/bin:/bin:/usr/bin"
 BASH_ENV = 'unset BASH_ENV; case :$PATH: in *:"$SGE_BINARY_PATH":*) ;; *) PATH=$PATH:$SGE_BINARY_PATH ;; esac\n'
 # What one job has and the next may lack. Any other variable of ours is always set, and so never inherited.
 OCCASIONAL = "PE", "PE_HOSTFILE"
-OCCASIONAL_PREFIXES = "SGE_HGR_", "SGE_O_", "SGE_STARTER_"
+OCCASIONAL_PREFIXES = "SGE_O_", "SGE_STARTER_"
+GRANT_PREFIXES = "SGE_HGR_", "SGE_BINDING"  # these say what a job holds, so never come from its submitter
 
 
 def of_site(site: Site) -> dict[str, str]:
@@ -47,7 +48,7 @@ def of_user(site: Site, user: User) -> dict[str, str]:
 
 
 def of_owner(site: Site, launch: Launch, owner: User, tmpdir: str) -> dict[str, str]:
-    given = launch.user_env
+    given = {name: value for name, value in launch.user_env.items() if not name.startswith(GRANT_PREFIXES)}
     if "JOB_ID" in given:  # submitted with -V from within a job
         given = {
             name: value

@@ -6,10 +6,10 @@ import socket
 import stat
 from contextlib import suppress
 
-from gridweb_agent.shepherd import spool, tree
+from gridweb_agent.shepherd import cgroups, spool, tokens, tree
 from gridweb_agent.shepherd.failure import Failed, cause
 from gridweb_agent.shepherd.identity import become, user_named
-from gridweb_agent.shepherd.messages import Errand, Site, Sweep
+from gridweb_agent.shepherd.messages import Errand, Site, Sweep, TokenCommand
 from gridweb_agent.wire import FileReply, FileRequest, decode, encode
 
 READ_SECONDS = 20
@@ -25,10 +25,12 @@ def serve(site: Site, agent: socket.socket, parent_cgroup: str | None) -> None:
         agent.sendall(encode(_reply(errand.read)))
     if errand.sweep:
         _kill_leftovers(site, errand.sweep.shepherd)
+        if errand.sweep.clear_token:
+            _clear_token(site, errand.sweep.clear_token)
         agent.close()  # the run may now be reported, however long its files take
         _remove_files(site, errand.sweep)
         if parent_cgroup:
-            tree.remove_empty_cgroups(parent_cgroup)
+            cgroups.remove_empty(parent_cgroup)
 
 
 def _reply(request: FileRequest) -> FileReply:
@@ -49,7 +51,7 @@ def _reply(request: FileRequest) -> FileReply:
 
 def _kill_leftovers(site: Site, shepherd: str) -> None:
     """With their subreaper dead, a job's processes are known by their cgroup or by a variable that they inherit."""
-    cgroup = os.fsencode(f"/{tree.CGROUP_PREFIX}{shepherd}\n")
+    cgroup = os.fsencode(f"/{cgroups.PREFIX}{shepherd}")
     variable = os.fsencode(f"\0SGE_JOB_SPOOL_DIR={site.spool_directory(shepherd)}\0")
     killed: set[int] = set()
     while True:
@@ -57,14 +59,22 @@ def _kill_leftovers(site: Site, shepherd: str) -> None:
         marked = [
             process.pid
             for process in processes
-            if cgroup in tree.read(f"/proc/{process.pid}/cgroup")
-            or variable in b"\0" + tree.read(f"/proc/{process.pid}/environ")
+            if cgroup in cgroups.read(f"/proc/{process.pid}/cgroup")
+            or variable in b"\0" + cgroups.read(f"/proc/{process.pid}/environ")
         ]
         fresh = tree.family(marked, processes) - killed
         if not fresh:
             return
         tree.signal_all(fresh, signal.SIGKILL)
         killed |= fresh
+
+
+def _clear_token(site: Site, token: TokenCommand) -> None:
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+    with suppress(Failed, OSError):
+        pid = tokens.start(site, token)
+        if not signal.sigtimedwait([signal.SIGCHLD], tokens.PATIENCE_SECONDS):
+            os.killpg(pid, signal.SIGKILL)
 
 
 def _remove_files(site: Site, sweep: Sweep) -> None:

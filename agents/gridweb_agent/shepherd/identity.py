@@ -30,7 +30,9 @@ def _look_up(name: str, _period: float) -> User:
     try:
         entry = pwd.getpwnam(name)
     except (KeyError, ValueError):
-        raise Failed("owner", f'can\'t get password entry for user "{name}"') from None
+        raise Failed("owner", f'can\'t get password entry for user "{name}"', host_lacks=True) from None
+    if entry.pw_uid == 0 and name != "root":
+        raise Failed("owner", f'"{name}" is another name for root on this host')
     if not IS_ROOT and entry.pw_uid != os.geteuid():
         raise Failed("owner", f'the agent on this host does not run as root, so it cannot act as "{name}"')
     groups = os.getgrouplist(name, entry.pw_gid)

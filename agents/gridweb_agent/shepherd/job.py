@@ -4,16 +4,17 @@ import errno
 import os
 import signal
 import time
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
-from gridweb_agent.shepherd import environment, limits, plan, spool
+from gridweb_agent.shepherd import environment, limits, plan, spool, tokens
 from gridweb_agent.shepherd.channel import Channel
 from gridweb_agent.shepherd.control import DELETED, Action
-from gridweb_agent.shepherd.failure import Failed, cause
+from gridweb_agent.shepherd.failure import Failed, cause, ending
 from gridweb_agent.shepherd.identity import Acting, user_named
-from gridweb_agent.shepherd.messages import Site
+from gridweb_agent.shepherd.messages import Pinning, Site, TokenCommand
 from gridweb_agent.shepherd.spawn import Context, Program, spawn
 from gridweb_agent.shepherd.streams import Streams
 from gridweb_agent.shepherd.tree import Tree
@@ -40,13 +41,16 @@ def _blamed(error: Exception, step: Failure) -> Failure:
 
 
 class Job:
-    def __init__(self, post: Post, run: RunKey, launch: Launch) -> None:
+    def __init__(self, post: Post, run: RunKey, launch: Launch, pinning: Pinning | None) -> None:
+        if launch.refusal:
+            raise Failed("owner", launch.refusal)
         self._site, self._channel, self._tree, self._spool = post
-        self._run, self._launch = run, launch
+        self._run, self._launch, self._pinning = run, launch, pinning
         self._children = Children(post.channel, post.tree)
         self._owner = user_named(launch.owner)
         self._streams = Streams(launch, run, self._owner.home, post.site.host)
         self._env = environment.of_run(post.site, launch, run)
+        self._token_env: dict[str, str] = {}
         self._end = End(0)
         self._pid = 0
 
@@ -70,13 +74,18 @@ class Job:
             step(*arguments)
         except Failed as failed:
             if not self._end.failure:
-                self._end.failure, self._end.reason = failed.step, failed.reason
-                self._end.hook_status = failed.hook_status
+                failed.describe(self._end)
             return False
         return True
 
     def _prepare(self) -> None:
         self._make_files()
+        if self._pinning:
+            self._check_pinning(self._pinning)
+        if hook := self._launch.set_token:  # first, since the owner's directories may need it
+            self._channel.tell()
+            wait_for = partial(self._children.wait_for, killable=True, seconds=tokens.PATIENCE_SECONDS)
+            self._token_env = tokens.give(self._site, self._token_command(hook), wait_for)
         streams = self._streams
         with Acting(self._owner):
             streams.enter_workdir()
@@ -91,6 +100,20 @@ class Job:
             "SGE_STDERR_PATH": paths[1],
         }
 
+    def _check_pinning(self, pinning: Pinning) -> None:
+        if not pinning.processors:
+            raise Failed("host", "this host has none of the queue's processors")
+        if pinning.bound and not self._binds_by("pe"):
+            self._env["SGE_BINDING"] = " ".join(map(str, pinning.bound))
+
+    def _binds_by(self, instance: str) -> bool:
+        return bool(self._launch.binding and self._launch.binding.instance == instance)
+
+    def _token_command(self, hook: Hook) -> TokenCommand:
+        token = tokens.command(self._site, self._launch, self._run, hook)
+        token.env |= self._token_env
+        return token
+
     def _make_files(self) -> None:
         launch, run, owner, env = self._launch, self._run, self._owner, self._env
         tmpdir = os.path.join(launch.tmpdir, f"{run.job}.{run.task}.{launch.queue}")
@@ -102,8 +125,10 @@ class Job:
             self._spool.begin(run.job)
             env["SGE_JOB_SPOOL_DIR"] = self._spool.directory
             env["JOB_SCRIPT"] = launch.command or self._spool.put(str(run.job), launch.script or "", owner, 0o500)
-            if launch.hostfile is not None:
-                env["PE_HOSTFILE"] = self._spool.put("pe_hostfile", launch.hostfile, owner, 0o444)
+            if (hostfile := launch.hostfile) is not None:
+                if self._pinning and self._pinning.places and self._binds_by("pe"):
+                    hostfile = plan.hostfile(hostfile, self._pinning.places)
+                env["PE_HOSTFILE"] = self._spool.put("pe_hostfile", hostfile, owner, 0o444)
         except OSError as error:
             raise Failed("host", f'can\'t write to "{self._spool.directory}": {cause(error)}') from None
         except UnicodeError as error:
@@ -114,20 +139,31 @@ class Job:
         if self._channel.wanted == "kill":
             raise Failed(*DELETED)
         helpers = self._children.living()  # what the prolog or the PE's start command left running
-        context = self._owner_context(self._stdio)._replace(rlimits=limits.rlimits(launch.limits), nice=launch.nice)
+        cgroup, pinning = self._tree.cgroup, self._pinning
+        if cgroup:
+            cgroup.begin(launch.slots, launch.limits.get("h_rss"))
+        context = self._owner_context(self._stdio)._replace(
+            rlimits=limits.rlimits(launch.limits | launch.ulimits),
+            nice=launch.nice,
+            processors=pinning.processors if pinning else (),
+            cgroup=cgroup.limited if cgroup else None,
+        )
         if launch.starter:
             context.env.update(environment.of_starter(launch))
         program = plan.program(launch, env["JOB_SCRIPT"])
         if program.argv[0] == "-bash":
             context.env.setdefault("BASH_ENV", self._site.bash_env_path())
-        start = Start(time.time(), env["SGE_STDOUT_PATH"], env["SGE_STDERR_PATH"])
+        start = Start(time.time(), env["SGE_STDOUT_PATH"], env["SGE_STDERR_PATH"], pinning.outcome if pinning else "")
         self._pid = self._spawn("shell", program, context)
         self._channel.status.start = start
         watch = Watch(self._children, launch, helpers)
         self._end = watch.until_end(self._pid, lambda action: self._act(action, helpers))
 
     def _act(self, action: Action, helpers: Collection[int]) -> None:
-        if isinstance(action, Hook):
+        if isinstance(action, Hook) and action is self._launch.set_token:
+            with self._outside(), suppress(Failed, OSError):
+                tokens.start(self._site, self._token_command(action))
+        elif isinstance(action, Hook):
             with suppress(Failed):  # a terminate method that fails is followed by SIGKILL like any other
                 self._start_hook("shell", action)
         elif action in (signal.SIGSTOP, signal.SIGCONT, signal.SIGKILL):
@@ -142,13 +178,8 @@ class Job:
         self._channel.tell()
         # A delete cuts short what comes before the job. What cleans up after it runs to its end.
         code = self._children.wait_for(self._start_hook(step, hook), killable=step in ("prolog", "pe_start"))
-        name = PE_STEPS.get(step, f"the {step}")
-        if code is None:
-            raise Failed(*DELETED)
-        if code < 0:
-            raise Failed(step, f"{name} was ended by signal {-code}", 128 - code)
         if code:
-            raise Failed(step, f"{name} exited with status {code}", code)
+            raise Failed(step, f"{PE_STEPS.get(step, f'the {step}')} {ending(code)}", 128 - code if code < 0 else code)
 
     def _start_hook(self, step: Failure, hook: Hook) -> int:
         stdio = 0, *(self._pe_outputs if step in PE_STEPS else self._stdio[1:])  # 0 is /dev/null
@@ -159,10 +190,15 @@ class Job:
             user = user_named(hook.user or "")
         except Failed as failed:
             raise Failed(step, failed.reason) from None
-        # Not in the owner's directory, from which an interpreter would load the owner's code.
+        with self._outside():
+            return self._spawn(step, program, Context(user, environment.of_user(self._site, user) | self._env, stdio))
+
+    @contextmanager
+    def _outside(self) -> Iterator[None]:
+        """Another user's program must not start in the owner's directory, from which it might load the owner's code."""
         os.chdir("/")
         try:
-            return self._spawn(step, program, Context(user, environment.of_user(self._site, user) | self._env, stdio))
+            yield
         finally:
             with Acting(self._owner), suppress(Failed):  # the job may have removed it
                 self._streams.enter_workdir()
@@ -178,17 +214,25 @@ class Job:
 
     def _owner_context(self, stdio: tuple[int, ...]) -> Context:
         env = environment.of_owner(self._site, self._launch, self._owner, self._env["TMPDIR"])
-        return Context(self._owner, {**env, **self._env, "PWD": self._streams.workdir}, stdio)
+        return Context(self._owner, {**env, **self._token_env, **self._env, "PWD": self._streams.workdir}, stdio)
 
     def _spawn(self, step: Failure, program: Program, context: Context) -> int:
         try:
             return spawn(program, context)
         except (OSError, ValueError) as error:
-            raise Failed(_blamed(error, step), f'can\'t execute "{program.path}": {cause(error)}') from None
+            lacks = isinstance(error, FileNotFoundError) and plan.is_provided(self._launch, program.path)
+            reason = f'can\'t execute "{program.path}": {cause(error)}'
+            raise Failed(_blamed(error, step), reason, host_lacks=lacks) from None
 
     def _clean_up(self) -> None:
         self._children.kill_all()
         self._streams.close()
         os.chdir("/")
+        if self._tree.cgroup:
+            self._tree.cgroup.end()
+        if hook := self._launch.clear_token:
+            wait_for = partial(self._children.wait_for, seconds=tokens.PATIENCE_SECONDS)
+            self._attempt(tokens.take, self._site, self._token_command(hook), wait_for)
+            self._children.kill_all()
         if tmpdir := self._env.get("TMPDIR"):
             spool.remove_tmpdir(tmpdir, self._owner, self._children.wait_for)

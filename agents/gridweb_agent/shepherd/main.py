@@ -6,10 +6,11 @@ import time
 import traceback
 
 from gridweb_agent.durable import write_durably
+from gridweb_agent.shepherd.cgroups import Cgroup
 from gridweb_agent.shepherd.channel import Channel
 from gridweb_agent.shepherd.failure import Failed
 from gridweb_agent.shepherd.job import Job, Post
-from gridweb_agent.shepherd.messages import Site, Status
+from gridweb_agent.shepherd.messages import Pinning, Site, Status
 from gridweb_agent.shepherd.spool import Spool, remove_spool
 from gridweb_agent.shepherd.tree import Tree
 from gridweb_agent.wire import End, Launch, RunKey, encode
@@ -19,14 +20,15 @@ FAREWELL_RETRY_SECONDS = 5
 
 def serve(site: Site, name: str, listener: socket.socket, parent_cgroup: str | None) -> None:
     spool = Spool(site.spool_directory(name))
-    post = Post(site, Channel(listener), Tree(name, parent_cgroup), spool)
+    cgroup = Cgroup.join(parent_cgroup, name)
+    post = Post(site, Channel(listener), Tree(cgroup), spool)
     channel, launch = post.channel, None
     while not channel.retired:
         if assignment := channel.assignment:
             channel.assignment = None
             launch = assignment.launch or launch
             assert launch
-            _run(post, assignment.run, launch)
+            _run(post, assignment.run, launch, assignment.pinning)
         elif channel.connected:
             channel.wait()
         elif _leave_farewell(site.farewell_path(name), channel.status):
@@ -34,15 +36,16 @@ def serve(site: Site, name: str, listener: socket.socket, parent_cgroup: str | N
         else:
             channel.wait(FAREWELL_RETRY_SECONDS)
     remove_spool(spool.directory)
-    post.tree.close()
+    if cgroup:
+        cgroup.leave()
 
 
-def _run(post: Post, run: RunKey, launch: Launch) -> None:
+def _run(post: Post, run: RunKey, launch: Launch, pinning: Pinning | None) -> None:
     status = post.channel.status = Status(os.getpid(), run)
     try:
-        status.end = Job(post, run, launch).run()
+        status.end = Job(post, run, launch, pinning).run()
     except Failed as failed:
-        status.end = End(time.time(), failure=failed.step, reason=failed.reason)
+        status.end = failed.describe(End(time.time()))
     except Exception as error:
         status.crash = traceback.format_exc()
         status.end = End(

@@ -5,7 +5,7 @@ Shepherds outlive an upgrade of the agent, so these types may only gain optional
 
 import os
 
-from gridweb_agent.wire import End, FileRequest, Launch, RunKey, Start, Wanted, Wire, encode
+from gridweb_agent.wire import End, FileRequest, Hook, Launch, RunKey, Start, Wanted, Wire, encode
 
 ERRAND = b"!"  # asks the zygote for an errand; any other request is the name of a new shepherd
 
@@ -37,10 +37,25 @@ class Site(Wire):
         return os.path.join(self.shepherds, f"{shepherd}.last")
 
 
+class Pinning(Wire):
+    """What comes of the queue's `processors` and the job's -binding."""
+
+    processors: list[int]  # those that it may run on
+    bound: list[int] = []  # those that no other job is bound to meanwhile
+    places: str = ""  # their cores, as PE_HOSTFILE has them
+    outcome: str = ""  # for Start.binding
+
+
+class TokenCommand(Wire):
+    hook: Hook
+    env: dict[str, str]
+
+
 class Assign(Wire, tag=True):
     run: RunKey
     wanted: Wanted
     launch: Launch | None = None  # None for the same as in the last assignment
+    pinning: Pinning | None = None
 
 
 class Want(Wire, tag=True):
@@ -74,6 +89,7 @@ class Sweep(Wire):
     shepherd: str
     owner: str
     tmpdir: str | None
+    clear_token: TokenCommand | None = None
 
 
 class Errand(Wire):

@@ -20,6 +20,18 @@ def is_login_shell(launch: Launch) -> bool:
     return os.path.basename(shell(launch)) in launch.login_shells
 
 
+def is_provided(launch: Launch, path: str) -> bool:
+    """Whether this is a program that the admin, and not the user, counts on every host having."""
+    directory, name = os.path.split(path)
+    starter = launch.starter.argv[0] if launch.starter else None
+    return path in (launch.queue_shell, starter) or (directory in ("/bin", "/usr/bin") and name in launch.login_shells)
+
+
+def hostfile(text: str, places: str) -> str:
+    """With the job's cores in the fourth column."""
+    return "".join(f"{row.rpartition(' ')[0]} {places}\n" for row in text.splitlines())
+
+
 def program(launch: Launch, target: str) -> Program:
     """`target` is the path of the job's script, or else its command."""
     argv = [target, *launch.args]

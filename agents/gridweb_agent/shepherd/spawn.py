@@ -7,6 +7,7 @@ import signal
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from gridweb_agent.shepherd import cgroups
 from gridweb_agent.shepherd.identity import Acting, User, become
 
 Rlimits = Mapping[int, tuple[int, int]]
@@ -23,6 +24,8 @@ class Context(NamedTuple):
     stdio: Sequence[int]
     rlimits: Rlimits = {}
     nice: int = 0
+    processors: Sequence[int] = ()
+    cgroup: str | None = None
 
 
 def spawn(program: Program, context: Context) -> int:
@@ -46,8 +49,8 @@ def _find(name: str, context: Context) -> str:
 
 
 def _start(path: str, argv: list[str], context: Context) -> int:
-    """posix_spawn costs a fraction of a fork, but can set neither limits nor a priority."""
-    if context.rlimits or context.nice:
+    """posix_spawn costs a fraction of a fork, but can set no limit, priority, affinity or cgroup."""
+    if context.rlimits or context.nice or context.processors or context.cgroup:
         return _fork(path, argv, context)
     actions = [(os.POSIX_SPAWN_DUP2, descriptor, target) for target, descriptor in enumerate(context.stdio)]
     try:
@@ -79,6 +82,10 @@ def _exec(path: str, argv: list[str], context: Context, complaint: int) -> None:
         for target, descriptor in enumerate(context.stdio):
             os.dup2(descriptor, target)
         _set_priority(context.nice)
+        if context.cgroup:
+            cgroups.enter(context.cgroup)
+        if context.processors:
+            os.sched_setaffinity(0, context.processors)
         become(context.user)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         for kind, wanted in context.rlimits.items():

@@ -4,7 +4,7 @@ import os
 
 from gridweb_agent.shepherd import plan
 from gridweb_agent.shepherd.failure import Failed, cause
-from gridweb_agent.wire import Launch, RunKey
+from gridweb_agent.wire import Failure, Launch, RunKey
 
 APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
 
@@ -19,7 +19,7 @@ class Streams:
         try:
             os.chdir(self.workdir)
         except (OSError, ValueError) as error:
-            raise Failed("workdir", f"can't chdir to {self.workdir}: {cause(error)}") from None
+            raise self._failed("workdir", self.workdir, "can't chdir to {}", error) from None
 
     def input_path(self) -> str:
         return self._path(self.workdir, self._launch.stdin or os.devnull)
@@ -28,7 +28,7 @@ class Streams:
         try:
             return self._open(self.input_path(), os.O_RDONLY)
         except (OSError, ValueError) as error:
-            raise Failed("stdin", f"can't open {self.input_path()} as dummy input file: {cause(error)}") from None
+            raise self._failed("stdin", self.input_path(), "can't open {} as dummy input file", error) from None
 
     def open_outputs(self, prefix: str = "") -> tuple[tuple[str, str], tuple[int, int]]:
         """The paths and descriptors of output and error. A PE's commands have the prefix "p" in their default names."""
@@ -47,7 +47,7 @@ class Streams:
         try:
             return path, self._open(path, APPEND)
         except (OSError, ValueError) as error:
-            raise Failed("output", f'can\'t open output file "{path}": {cause(error)}') from None
+            raise self._failed("output", path, 'can\'t open output file "{}"', error) from None
 
     def _open(self, path: str, flags: int) -> int:
         # Waiting for the other end of a named pipe would leave the shepherd deaf to orders.
@@ -60,3 +60,7 @@ class Streams:
         if not given:
             return base
         return os.path.join(base, plan.expand(given, self._launch, self._run, self._home, self._host))
+
+    def _failed(self, step: Failure, path: str, words: str, error: Exception) -> Failed:
+        homeless = f"{path}/".startswith(os.path.join(self._home, "")) and not os.path.lexists(self._home)
+        return Failed(step, f"{words.format(path)}: {cause(error)}", host_lacks=homeless)

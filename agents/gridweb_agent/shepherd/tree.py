@@ -9,7 +9,8 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-CGROUP_PREFIX = "gridweb-"
+from gridweb_agent.shepherd.cgroups import Cgroup, read
+
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 TICKS = os.sysconf("SC_CLK_TCK")
 
@@ -20,15 +21,6 @@ class Process(NamedTuple):
     cpu: float  # with that of the children that it has waited for
     vmem: int
     rss: int
-
-
-def read(path: str) -> bytes:
-    """A kernel file's content; empty if it has gone or is not ours to read."""
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return file.readall()
-    except OSError:
-        return b""
 
 
 def describe(pids: Iterable[int]) -> list[Process]:
@@ -57,47 +49,13 @@ def signal_all(pids: Iterable[int], number: int) -> None:
             os.kill(pid, number)
 
 
-def own_cgroup() -> str | None:
-    """The directory of this process's cgroup v2, if it may make cgroups there."""
-    mounts = (os.fsdecode(row).split() for row in read("/proc/self/mounts").splitlines())
-    mount = next((fields[1] for fields in mounts if fields[2] == "cgroup2"), None)
-    rows = os.fsdecode(read("/proc/self/cgroup")).splitlines()
-    path = next((row.removeprefix("0::") for row in rows if row.startswith("0::")), None)
-    return mount + path if mount and path and os.access(mount + path, os.W_OK) else None
-
-
-def remove_empty_cgroups(parent: str) -> None:
-    """Those of shepherds that were killed. The kernel refuses to remove one that is in use."""
-    for name in os.listdir(parent):
-        if name.startswith(CGROUP_PREFIX):
-            with suppress(OSError):
-                os.rmdir(os.path.join(parent, name))
-
-
-def _enter(cgroup: str) -> None:
-    with open(os.path.join(cgroup, "cgroup.procs"), "wb", buffering=0) as file:
-        file.write(b"0")
-
-
 class Tree:
     """The processes below this one."""
 
-    def __init__(self, shepherd: str, parent_cgroup: str | None) -> None:
+    def __init__(self, cgroup: Cgroup | None) -> None:
+        self.cgroup = cgroup
         self._pid = os.getpid()
         self._strangers: set[tuple[int, int]] = set()
-        self._cgroup = None
-        if parent_cgroup:
-            cgroup = os.path.join(parent_cgroup, CGROUP_PREFIX + shepherd)
-            with suppress(OSError):
-                os.mkdir(cgroup)
-                _enter(cgroup)
-                self._cgroup = cgroup
-
-    def close(self) -> None:
-        if self._cgroup:
-            with suppress(OSError):
-                _enter(os.path.dirname(self._cgroup))
-                os.rmdir(self._cgroup)
 
     def processes(self, sparing: Collection[int] = ()) -> list[Process]:
         found = self._in_cgroup() or self._descendants()
@@ -116,9 +74,7 @@ class Tree:
         return bool(done)
 
     def _in_cgroup(self) -> list[Process]:
-        if not self._cgroup:
-            return []
-        return describe(set(map(int, read(f"{self._cgroup}/cgroup.procs").split())) - {self._pid, 0})
+        return describe(self.cgroup.pids() - {self._pid, 0}) if self.cgroup else []
 
     def _descendants(self) -> list[Process]:
         # A stranger never becomes a descendant, so it is read only once. The inode tells a reused pid apart.

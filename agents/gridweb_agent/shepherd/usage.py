@@ -4,7 +4,8 @@ import os
 import resource
 from functools import cache
 
-from gridweb_agent.shepherd.tree import Process, read
+from gridweb_agent.shepherd.cgroups import read
+from gridweb_agent.shepherd.tree import Process
 
 GIB = 2**30
 RUSAGE_NAMES = (

@@ -1,5 +1,6 @@
 """Waiting for a shepherd's children, and watching over the job's own process until it ends."""
 
+import math
 import os
 import signal
 import time
@@ -7,7 +8,8 @@ from collections.abc import Callable, Collection
 
 from gridweb_agent.shepherd import limits
 from gridweb_agent.shepherd.channel import Channel
-from gridweb_agent.shepherd.control import Action, Control
+from gridweb_agent.shepherd.control import DELETED, Action, Control
+from gridweb_agent.shepherd.failure import Failed
 from gridweb_agent.shepherd.tree import Tree
 from gridweb_agent.shepherd.usage import Meter, proportional_rss
 from gridweb_agent.wire import End, Launch
@@ -50,12 +52,16 @@ class Children:
             channel.status.wanted = channel.wanted
             channel.tell()
 
-    def wait_for(self, pid: int, killable: bool = False) -> int | None:
-        """The exit code, negative for a signal; None if it was killed on the agent's order."""
+    def wait_for(self, pid: int, killable: bool = False, seconds: float = math.inf) -> int:
+        """The exit code, negative for a signal. All are killed on the agent's order, or when the time is up."""
+        deadline = time.monotonic() + seconds
         while (status := self.reap(pid)) is None:
             if killable and self.channel.wanted == "kill":
                 self.kill_all()
-                return None
+                raise Failed(*DELETED)
+            if time.monotonic() >= deadline:
+                self.kill_all()
+                raise TimeoutError
             self.wait(SAMPLE_SECONDS)
         return os.waitstatus_to_exitcode(status)
 
@@ -117,8 +123,12 @@ class Watch:
         else:
             end.signal, end.core_dumped = os.WTERMSIG(status), os.WCOREDUMP(status)
         cpu, most_cpu = end.usage.get("cpu", 0), self._limits.get("h_cpu")
+        cgroup = self._children.tree.cgroup
         if self._control.verdict:
             end.failure, end.reason = self._control.verdict
+        elif cgroup and cgroup.ran_out_of_memory():
+            most = self._limits["h_rss"]
+            end.failure, end.reason = "limit", f"killed: {limits.overrun('h_rss', most, most)}"
         elif end.signal == signal.SIGKILL and most_cpu is not None and cpu >= 0.9 * most_cpu:
             # The kernel was quicker than the next sample. It counts in ticks, so may fall a little short.
             end.failure, end.reason = "limit", f"killed: {limits.overrun('h_cpu', most_cpu, cpu)}"

@@ -10,14 +10,17 @@ import resource
 import signal
 import socket
 import sys
+import time
 from contextlib import suppress
 
-from gridweb_agent.shepherd import errands, limits, tree
+from gridweb_agent.shepherd import cgroups, errands, limits
 from gridweb_agent.shepherd import main as shepherd
 from gridweb_agent.shepherd.messages import ERRAND, Instruction, Site, Status, Want, line
+from gridweb_agent.shepherd.spare_root import Hold
 from gridweb_agent.wire import decode
 
 PR_SET_CHILD_SUBREAPER = 36
+SWEEP_SECONDS = 60
 
 
 def main() -> None:
@@ -25,9 +28,8 @@ def main() -> None:
     agent = socket.socket(fileno=os.dup(0))
     _reset_process(site)
     prctl = ctypes.CDLL(None).prctl
-    cgroup = tree.own_cgroup()
-    if cgroup:
-        tree.remove_empty_cgroups(cgroup)
+    hold, cgroup = Hold(site.sge_root), cgroups.find_parent()
+    sweep_at = 0.0
     # What is built before the fork, and never touched by the collector, stays shared between all shepherds.
     decode(line(Instruction(Want("run"))), Instruction)
     line(Status(0))
@@ -35,13 +37,17 @@ def main() -> None:
     while True:
         request, descriptors, _, _ = socket.recv_fds(agent, 256, 1)
         if not request:
+            hold.close()
             return
+        if cgroup and time.monotonic() >= sweep_at:
+            sweep_at = time.monotonic() + SWEEP_SECONDS
+            cgroups.remove_empty(cgroup)
         with socket.socket(fileno=descriptors[0]) as served, suppress(BlockingIOError):
             served.set_inheritable(False)
             if os.fork() == 0:
                 agent.close()
                 prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
-                _child(site, request, served, cgroup)
+                _child(site, request, served, cgroup, hold)
 
 
 def _reset_process(site: Site) -> None:
@@ -73,7 +79,7 @@ def _tend_children(*_: object) -> None:
                 os.kill(child[0], signal.SIGCONT)
 
 
-def _child(site: Site, request: bytes, served: socket.socket, cgroup: str | None) -> None:
+def _child(site: Site, request: bytes, served: socket.socket, cgroup: str | None, hold: Hold) -> None:
     try:
         os.setsid()
         _discard(2)  # or whoever reads the agent's standard error would wait for the last job to end
@@ -82,5 +88,6 @@ def _child(site: Site, request: bytes, served: socket.socket, cgroup: str | None
             errands.serve(site, served, cgroup)
         else:
             shepherd.serve(site, request.decode(), served, cgroup)
+        hold.close()
     finally:
         os._exit(0)
