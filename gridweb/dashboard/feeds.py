@@ -1,4 +1,4 @@
-"""Keeps open pages up to date, within a fixed share of the server's time.
+"""Keeps open pages up to date, within a small share of the server's time.
 
 Wake-ups are gathered and sent through the channel layer as "these topics changed". That makes some feeds stale, and
 one thread looks at those again, the one that has been quiet for longest first. When pages ask for more than their
@@ -10,15 +10,17 @@ import logging
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from channels.generic.websocket import AsyncWebsocketConsumer
-from channels.layers import get_channel_layer
+from channels.layers import DEFAULT_CHANNEL_LAYER, channel_layers
 from django.http import QueryDict
 
 from gridweb import wake
+from gridweb.accounts.caller import Caller
 from gridweb.dashboard.live import LivePage
 from gridweb.dashboard.responses import Context, render
 from gridweb.language.errors import Denied, Refusal
@@ -26,10 +28,19 @@ from gridweb.services.accounts import signed_in
 
 GROUP = "pages"
 GATHER_SECONDS = 0.08
-SHARE, BURST_SECONDS = 0.05, 0.25  # of one core; and how much of that can be saved up
+# Shares of one core. Pages get the larger while the rest of the server uses less than QUIET.
+BUSY_SHARE, QUIET_SHARE, QUIET = 0.04, 0.3, 0.15
+BURST_SECONDS = 0.1  # how much of their share they can save up
 REFUSED, FAILED = 4403, 1011  # close codes; the browser retries after the second
 
 log = logging.getLogger(__name__)
+
+
+class View(NamedTuple):
+    caller: Caller
+    taken_at: float
+    context: Context
+    html: str
 
 
 @dataclass(eq=False)
@@ -42,23 +53,26 @@ class Feed:
     query: QueryDict
     session: str
     sockets: dict[AsyncWebsocketConsumer, str] = field(default_factory=dict)  # each with what it was last sent
-    context: Context | None = None
-    html: str = ""
-    looked_at: float = 0
+    view: View | None = None
+    refreshed_at: float = 0
 
     @property
     def topics(self) -> set[str]:
         return self.page.topics_for(self.arguments)
 
-    def look(self, alike: list["Feed"]) -> float:
-        """Returns the processor time that it took."""
+    def look(self, stale_since: float, alike: list[View]) -> float:
+        """`alike` are the other views of this URL, which may save work. Returns the processor time that it took."""
         began = time.thread_time()
         if (caller := signed_in(self.session)) is None:
             raise Denied("signed out")
-        context = self.page.look(caller, self.query, **self.arguments)
-        rendered = next((feed.html for feed in alike if feed.context == context), None)
-        self.context, self.html = context, rendered or render(self.page.live_template, context)
+        fresh = (view for view in alike if view.taken_at > stale_since and view.caller == caller)
+        self.view = next(fresh, None) or self._new_view(caller, alike)
         return time.thread_time() - began
+
+    def _new_view(self, caller: Caller, alike: list[View]) -> View:
+        taken_at, context = time.monotonic(), self.page.look(caller, self.query, **self.arguments)
+        html = next((view.html for view in alike if view.context == context), None)
+        return View(caller, taken_at, context, html or render(self.page.live_template, context))
 
 
 class Feeds:
@@ -68,10 +82,11 @@ class Feeds:
         self._by_url: dict[str, dict[str, Feed]] = {}
         self._by_topic: dict[str, set[Feed]] = {}
         self._listeners: dict[str, wake.Listener] = {}
-        self._stale: set[Feed] = set()
+        self._stale: dict[Feed, float] = {}  # each with the time of its last change
         self._woken: set[str] = set()
         self._lock = threading.Lock()
         self._thread = ThreadPoolExecutor(1, "pages")
+        self._share, self._spent = BUSY_SHARE, 0.0
         self._tasks: list[asyncio.Task[None]] = []
 
     def join(self, wanted: Feed, socket: AsyncWebsocketConsumer) -> Feed:
@@ -89,7 +104,7 @@ class Feeds:
         del feed.sockets[socket]
         if feed.sockets:
             return
-        self._stale.discard(feed)
+        self._stale.pop(feed, None)
         for topic in feed.topics:
             self._by_topic[topic].remove(feed)
             if not self._by_topic[topic]:
@@ -102,10 +117,11 @@ class Feeds:
             self._tasks.pop().cancel()
 
     def _start(self) -> None:
-        self._loop, self._layer = asyncio.get_running_loop(), get_channel_layer()
+        self._loop, self._layer = asyncio.get_running_loop(), channel_layers[DEFAULT_CHANNEL_LAYER]
         self._was_woken, self._has_work = asyncio.Event(), asyncio.Event()
         self._was_woken.set()
-        self._tasks = [asyncio.create_task(work()) for work in (self._listen, self._announce, self._age, self._serve)]
+        works = self._listen, self._announce, self._age, self._pace, self._serve
+        self._tasks = [asyncio.create_task(work()) for work in works]
 
     def _wake(self, topic: str) -> None:
         """On the waker's thread, perhaps thousands of times a second."""
@@ -137,10 +153,16 @@ class Feeds:
         while True:
             await asyncio.sleep(1)
             feeds = (feed for alike in self._by_url.values() for feed in alike.values())
-            self._make_stale({feed for feed in feeds if time.monotonic() > feed.looked_at + feed.page.every})
+            self._make_stale({feed for feed in feeds if time.monotonic() > feed.refreshed_at + feed.page.every})
+
+    async def _pace(self) -> None:
+        while True:
+            others = time.process_time() - self._spent
+            await asyncio.sleep(1)
+            self._share = QUIET_SHARE if time.process_time() - self._spent - others < QUIET else BUSY_SHARE
 
     def _make_stale(self, feeds: set[Feed]) -> None:
-        self._stale |= feeds
+        self._stale |= dict.fromkeys(feeds, time.monotonic())
         self._has_work.set()
 
     async def _serve(self) -> None:
@@ -149,27 +171,30 @@ class Feeds:
             if not self._stale:
                 self._has_work.clear()
                 continue
-            feed = min(self._stale, key=lambda feed: feed.looked_at)
-            self._stale.remove(feed)
-            now = feed.looked_at = time.monotonic()
-            saved, since = min(BURST_SECONDS, saved + (now - since) * SHARE) - await self._refresh(feed), now
-            await asyncio.sleep(-saved / SHARE)
+            feed = min(self._stale, key=lambda feed: feed.refreshed_at)
+            now = feed.refreshed_at = time.monotonic()
+            cost = await self._refresh(feed, self._stale.pop(feed))
+            self._spent += cost
+            saved, since = min(BURST_SECONDS, saved + (now - since) * self._share) - cost, now
+            await asyncio.sleep(-saved / self._share)
 
-    async def _refresh(self, feed: Feed) -> float:
+    async def _refresh(self, feed: Feed, stale_since: float) -> float:
         """Returns the processor time that it took."""
         cost, close_code = 0.0, None
+        alike = [other.view for other in self._by_url[feed.url].values() if other.view]
         try:
-            cost = await self._loop.run_in_executor(self._thread, feed.look, list(self._by_url[feed.url].values()))
+            cost = await self._loop.run_in_executor(self._thread, feed.look, stale_since, alike)
         except Refusal:
             close_code = REFUSED
         except Exception:
             log.exception("%s could not be refreshed", feed.url)
             close_code = FAILED
-        began = time.thread_time()
+        began, html = time.thread_time(), feed.view.html if feed.view else ""
         for socket, sent in list(feed.sockets.items()):
-            if socket in feed.sockets and (close_code or sent != feed.html):
-                feed.sockets[socket] = feed.html
-                await (socket.close(close_code) if close_code else socket.send(feed.html))
+            if socket in feed.sockets and (close_code or sent != html):
+                feed.sockets[socket] = html
+                with suppress(Exception):  # it is closing, which must not stop the other pages
+                    await (socket.close(close_code) if close_code else socket.send(html))
         return cost + time.thread_time() - began
 
 

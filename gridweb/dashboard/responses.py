@@ -39,7 +39,7 @@ def from_htmx(request: HttpRequest) -> bool:
 
 def toast(message: str, tone: Tone = "success") -> HttpResponse:
     """Answers an htmx request with a passing message, and leaves its target as it is."""
-    headers = {"HX-Retarget": "#toasts", "HX-Reswap": "beforeend", "HX-Reselect": ".toast-note"}
+    headers = {"HX-Retarget": "#toasts", "HX-Reswap": "innerHTML", "HX-Reselect": ".toast-note"}
     headers |= {"HX-Push-Url": "false", "HX-Replace-Url": "false"}
     return HttpResponse(render("parts/toast.html", {"message": message, "tone": tone}), headers=headers)
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from posixpath import basename
 from typing import Any, NamedTuple
 
 import msgspec
@@ -21,6 +22,7 @@ from gridweb.language.errors import Denied, Invalid, Refusal
 from gridweb.language.option_writing import command_line
 from gridweb.language.spec import JobSpec, Time
 from gridweb.language.typed import convert
+from gridweb.language.validation import MAX_STRING
 from gridweb.services import jobs, submission, templates
 from gridweb.services.jobs import Id
 from gridweb.services.slips import find_slips
@@ -52,6 +54,7 @@ def submit_page(request: Visit) -> HttpResponse:
     context = {
         "origin": origin,
         "script": script,
+        "script_name": SCRIPT_NAME if spec.script_name == JobSpec().script_name else basename(spec.script_name),
         "values": job_form.field_values(job_form.directed(script)) | {"args": shlex.join(spec.args)},
         "carried": len(_carried_variables(spec)),
         "templates": templates.list_templates(request.caller),
@@ -134,8 +137,10 @@ def _spec(request: Visit) -> JobSpec:
 
 
 def arguments(form: QueryDict) -> list[str]:
+    if len(text := form.get("args", "")) > MAX_STRING:
+        raise Invalid(f"this field takes up to {MAX_STRING} characters of arguments", "args")
     try:
-        return shlex.split(form.get("args", ""))
+        return shlex.split(text)
     except ValueError as error:
         raise Invalid(f"in the arguments: {str(error).lower()}", "args") from None
 
@@ -143,7 +148,7 @@ def arguments(form: QueryDict) -> list[str]:
 def start_time(form: QueryDict) -> float | None:
     """The browser gives it in seconds, since only it knows the user's zone."""
     text = form.get("start_after")
-    return convert(text, Time, from_text=True) if text else None  # type: ignore[arg-type]
+    return convert(text, Time, from_text=True) if text else None
 
 
 def _commands(spec: JobSpec, draft: Draft) -> dict[str, str]:

@@ -30,7 +30,7 @@ Order = Literal["id", "-id", "name", "-name", "owner", "-owner", "state", "-stat
 
 SORT_KEYS = {"name": "lower(name)", "owner": "owner", "state": "state", "finished": "coalesce(finished_at, 1e99)"}
 SORTED_JOBS = 2000  # no index gives these orders, so only the newest matches are sorted
-SEARCHED_JOBS = 5000  # nor does one find a name or a project, so a quick search stops after these
+SEARCHED_JOBS = 3000  # nor does one find a name or a project, so a quick search stops after these
 
 
 class JobFilter(msgspec.Struct, forbid_unknown_fields=True):

@@ -19,7 +19,7 @@ from gridweb.usage.runs import RunPoint
 Grouping = Literal["owner", "project", "queue", "day"]
 MEMORY_REQUESTS = "h_rss", "mem_free", "h_vmem", "virtual_free"
 EPOCH = date(1970, 1, 1)
-SEARCHED_RUNS = 3000  # no index finds a run by owner, project or queue, so a quick search stops after these
+SEARCHED_RUNS = 1500  # no index finds a run by owner, project or queue, so a quick search stops after these
 
 
 class UseFilter(msgspec.Struct, forbid_unknown_fields=True):

@@ -15,8 +15,10 @@ function draw(cell, [name, heat, used, slots, letters], { measure, states, named
   cell.href = `/hosts/${name}`;
   cell.className = letter ? `cell closed tone-${states[letter][1]}` : "cell";
   cell.style.setProperty("--heat", `${heat}%`);
-  cell.ariaLabel = cell.title = [`${name}: ${amount}`, words].filter(Boolean).join(", ");
-  cell.replaceChildren(...(named ? [line("strong", name), line("span", words || amount)] : [letter ?? ""]));
+  cell.title = [`${name}: ${amount}`, words].filter(Boolean).join(", ");
+  cell.dataset.letter = named ? "" : (letter ?? "");
+  cell.ariaLabel = named ? null : cell.title;
+  cell.replaceChildren(...(named ? [line("strong", name), line("span", words || amount)] : []));
 }
 
 function drawMap() {

@@ -24,7 +24,13 @@ class Follower {
       if (target.closest("[data-stream]")) this.follow(target.closest("[data-stream]"));
       if (target.closest("[data-earlier]")) this.showEarlier();
     });
-    this.follow(card.querySelector("[data-stream]"));
+    this.begin();
+  }
+
+  // A run that failed has most likely said why among its errors.
+  async begin() {
+    const hasErrors = this.card.dataset.ended === "failed" && (await this.measureErrors());
+    this.follow(this.part(hasErrors ? "[data-stream=stderr]" : "[data-stream]"));
   }
 
   part(selector) {
@@ -123,9 +129,10 @@ class Follower {
   }
 
   async measureErrors() {
-    if (!this.part(".size")) return;
+    if (!this.part(".size")) return 0;
     const { size } = await this.read("stderr", { length: 0 });
     this.part(".size").textContent = size ? bytes(size) : "";
+    return size;
   }
 }
 

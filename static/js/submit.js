@@ -16,6 +16,7 @@ const editor = ace.edit("editor", {
   newLineMode: "unix",
   minLines: 13,
   maxLines: 24,
+  wrap: true,
   showPrintMargin: false,
   showFoldWidgets: false,
   highlightActiveLine: false,

@@ -78,7 +78,8 @@ def test_a_users_day(cluster, tab):
 def write_an_array(cluster, tab):
     tab.goto("/submit")
     script, verdict = tab.locator("[name=script]"), tab.locator("#verdict")
-    text = "\ufeff#!/bin/sh\r\n#$ -N sweep -l h_rt=0:5:0 # short\r\n[ $SGE_TASK_ID != 2 ] || [ -e mended ] || { >mended; exit 3; }\r\n"
+    text = "\ufeff#!/bin/sh\r\n#$ -N sweep -l h_rt=0:5:0 # short\r\n"
+    text += "[ $SGE_TASK_ID != 2 ] || [ -e mended ] || { >mended; exit 3; }\r\n"
     tab.locator("#upload").set_input_files({"name": "sweep.sh", "mimeType": "text/plain", "buffer": text.encode()})
     expect(tab.get_by_label("Time limit")).to_have_value("0:5:0")
     tab.get_by_label("Memory").fill("4")
