@@ -8,7 +8,7 @@ from contextlib import suppress
 import msgspec
 from django.db import transaction
 
-from gridweb import wake
+from gridweb import alerts, wake
 from gridweb.accounts import credentials
 from gridweb.cluster.current import current
 from gridweb.cluster.resolved import Configuration
@@ -56,11 +56,13 @@ def register(host: str, only_user: str | None) -> None:
 def forget(host: str) -> None:
     HostState.objects.filter(name=host).delete()
     credentials.revoke_host(host)
+    alerts.clear_alert(_unheard(host))
 
 
 def hear(host: str, load: Mapping[str, float | str], global_load: Mapping[str, str]) -> None:
     serial, now = _changed(), time.time()
     HostState.objects.filter(name=host).update(load=_text(load), heard_at=now, heard=True, serial=serial)
+    alerts.clear_alert(_unheard(host))
     if global_load:
         HostState(GLOBAL, load=_text(load_values(GLOBAL) | dict(global_load)), serial=serial).save()
 
@@ -73,8 +75,13 @@ def mark_unheard(listening_since: float) -> None:
     for host, heard_at in sql.select(quiet, [now - patience]):
         if now - max(heard_at, listening_since) > max(patience, 2 * configuration.settings_of(host).load_report_time):
             with transaction.atomic():
-                HostState.objects.filter(name=host, heard_at=heard_at).update(heard=False, serial=_changed())
-            log.warning("host %s has not been heard for %d s", host, now - heard_at)
+                if HostState.objects.filter(name=host, heard_at=heard_at).update(heard=False, serial=_changed()):
+                    alerts.raise_alert(_unheard(host), f"Host {host} has gone silent, and gets no new jobs.")
+                    log.warning("host %s has not been heard for %d s", host, now - heard_at)
+
+
+def _unheard(host: str) -> str:
+    return f"unheard/{host}"
 
 
 def _text(load: Mapping[str, float | str]) -> str:

@@ -1,7 +1,9 @@
 """The jobs that could start, by category. Reading them costs what is read, not what waits."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
+from gridweb.cluster.current import current
 from gridweb.database import sql
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.progress import Progress
@@ -25,26 +27,33 @@ FIRST_PAGE, LARGEST_PAGE = 8, 512
 
 
 def heads() -> list[tuple[int, WaitingJob]]:
-    return [(category, _waiting(job, submitted, tasks)) for category, job, submitted, tasks in sql.select(HEADS)]
+    most = current().settings.max_aj_instances
+    return [(category, _waiting(job, submitted, tasks, most)) for category, job, submitted, tasks in sql.select(HEADS)]
 
 
 def lines() -> list[Line]:
+    most = current().settings.max_aj_instances
     return [
-        Line(category, demand_of(category), _from_head(category, head), head.submitted) for category, head in heads()
+        Line(category, demand_of(category), _from(head, category, most), head.submitted) for category, head in heads()
     ]
 
 
-def _from_head(category: int, head: WaitingJob) -> Iterator[WaitingJob]:
+def _from(head: WaitingJob, category: int, max_aj_instances: int) -> Iterator[WaitingJob]:
     yield head
     last, size = head.id, FIRST_PAGE
     while True:
         page = sql.select(BEHIND, [category, last, size])
-        for row in page:
-            yield _waiting(*row)
+        for job, submitted, tasks in page:
+            yield _waiting(job, submitted, tasks, max_aj_instances)
         if len(page) < size:
             return
         last, size = page[-1][0], min(size * 4, LARGEST_PAGE)
 
 
-def _waiting(job: int, submitted: float, tasks: str) -> WaitingJob:
-    return WaitingJob(job, submitted, Progress.parse(tasks).startable)
+def _waiting(job: int, submitted: float, tasks: str, max_aj_instances: int) -> WaitingJob:
+    return WaitingJob(job, submitted, _startable(tasks, max_aj_instances))
+
+
+@lru_cache(maxsize=64)
+def _startable(tasks: str, max_aj_instances: int) -> int:
+    return Progress.parse(tasks).startable_under(max_aj_instances)

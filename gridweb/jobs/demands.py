@@ -21,6 +21,9 @@ def demand_for(configuration: Configuration, owner: Account, spec: JobSpec) -> D
     soft = parse_requests(configuration, spec.soft_resources, "soft_resources")
     if "slots" in dict(soft) or ("slots" in dict(hard) and spec.parallel):
         raise Invalid("job rejected: slots is a hard request for one host, and cannot go with -pe", "resources")
+    for name, _ in soft:
+        if configuration.attributes[name].consumable != "NO":
+            raise Invalid(f'denied: soft requests on consumables like "{name}" are not supported', "soft_resources")
     if spec.parallel and not select_pes(configuration.cluster, spec.parallel.name):
         missing = f'the requested parallel environment "{spec.parallel.name}" does not exist'
         raise Invalid(f"job rejected: {missing}", "parallel")

@@ -59,8 +59,13 @@ class Progress(msgspec.Struct, frozen=True, omit_defaults=True, dict=True, cache
 
     @cached_property
     def startable(self) -> int:
-        count = len(self.eligible)
-        return max(0, min(count, self.max_running - len(self.live))) if self.max_running else count
+        return self._capped(len(self.eligible), self.max_running)
+
+    def startable_under(self, max_aj_instances: int) -> int:
+        return self._capped(self.startable, max_aj_instances)
+
+    def _capped(self, count: int, most_live: int) -> int:
+        return max(0, min(count, most_live - len(self.live))) if most_live else count
 
     @property
     def succeeded(self) -> int:

@@ -111,9 +111,11 @@ class RunRow(msgspec.Struct, gc=False):
 
     def letters(self, progress: Progress) -> str:
         """Its state as qstat gives it, such as `t`, `r`, `dr`, `Rr` or `S`."""
-        marks = "d" * (self.ending == "delete") + "h" * (self.task in progress.held)
-        marks += "R" * (self.task in progress.restarted)
-        return marks + (self.suspension[:1] or ("t" if self.state == "transferring" else "r"))
+        dying, held = "d" * (self.ending == "delete"), "h" * (self.task in progress.held)
+        restarted = "R" * (self.task in progress.restarted)
+        if self.suspension:
+            return f"{dying}{restarted}{self.suspension[0]}{held}"
+        return f"{dying}{held}{restarted}{'t' if self.state == 'transferring' else 'r'}"
 
 
 @lru_cache(maxsize=4096)

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from gridweb.cluster.current import current
 from gridweb.jobs import dependencies
 from gridweb.jobs.progress import Progress
 from gridweb.jobs.rows import JobRow
@@ -17,12 +18,12 @@ def why_waiting(job: JobRow) -> Explanation | None:
     progress = job.progress
     if not progress.waiting:
         return None
-    if progress.startable:
+    most = current().settings.max_aj_instances
+    if progress.startable_under(most):
         return explain_demand(job.demand)
     if progress.eligible:
-        return Explanation(
-            "limited", f"{len(progress.live)} of its tasks are running, and -tc allows {progress.max_running}."
-        )
+        limit = f"max_aj_instances allows {most}" if progress.startable else f"-tc allows {progress.max_running}"
+        return Explanation("limited", f"{len(progress.live)} of its tasks are running, and {limit}.")
     if progress.error:
         return Explanation("error", f"It is in the error state until that is cleared: {progress.error_reason}")
     if progress.waiting & progress.held:

@@ -116,3 +116,8 @@ def test_every_command_has_help_and_refuses_an_unknown_option(played, name):
     assert command(f"{name} -help").out.startswith(f"usage: {name}")
     answer = command(f"{name} -bogus")
     assert answer.status and "-bogus" in answer.err
+
+
+def test_slips_are_pointed_out_only_to_a_terminal(played):
+    assert "has no unit" in command("qsub -l mem_free=4 -b y true", terminal=True).err
+    assert command("qsub -l mem_free=4 -b y true").err == ""

@@ -41,6 +41,15 @@ def test_max_running_caps_an_array(played):
     assert why_waiting(played.job(job)).standing == "limited"
 
 
+def test_max_aj_instances_caps_every_array_and_holds_up_no_other_job(played):
+    array, behind = played.submit(tasks="1-6"), played.submit()
+    configuration.update(ROOT, GLOBAL, "global", {"max_aj_instances": 3})
+    played.settle()
+    played.settle()
+    assert [len(played.runs(job)) for job in (array, behind)] == [3, 1]
+    assert why_waiting(played.job(array)).summary == "3 of its tasks are running, and max_aj_instances allows 3."
+
+
 @pytest.mark.parametrize(
     ("end", "state", "failed", "status"),
     [

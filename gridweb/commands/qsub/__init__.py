@@ -21,6 +21,7 @@ from gridweb.language.options import OPTIONS, Request
 from gridweb.language.spec import JobSpec
 from gridweb.language.validation import checked
 from gridweb.services import submission
+from gridweb.services.slips import find_slips
 
 USAGE = usage(
     "qsub [options] [script|command|- [arguments]]",
@@ -103,6 +104,8 @@ def _submit(call: Call, request: Request, spec: JobSpec) -> None:
             raise Invalid(answer)
         call.say(answer)
     else:
+        if call.sent.terminal:  # tools parse all that qsub prints
+            call.stderr += (f"warning: {slip.message}" for slip in find_slips(call.caller, spec))
         (job,) = submission.submit(call.caller, [spec], call.sent.key)
         announce(call, job, request.terse)
         waiting.begin(call, waiting.Wait(job.id, spec.immediate, request.sync, request.terse))
