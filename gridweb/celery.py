@@ -8,6 +8,8 @@ TICKS = {  # seconds
     "gridweb.dispatch.tasks.send_mail": 5,
     "gridweb.usage.tasks.record_usage": 5,
     "gridweb.alerts.tasks.mail_alerts": 5,
+    "gridweb.summaries.tasks.add_up": 5,
+    "gridweb.exports.tasks.write_exports": 1,
 }
 MODULES = sorted({name.rpartition(".")[0] for name in TICKS})
 

@@ -34,6 +34,8 @@ INSTALLED_APPS = [
     "gridweb.dispatch",
     "gridweb.usage",
     "gridweb.saved",
+    "gridweb.summaries",
+    "gridweb.exports",
     "gridweb.dashboard",
 ]
 

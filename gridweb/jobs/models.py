@@ -2,6 +2,7 @@
 
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Coalesce
 
 
 class Category(models.Model):
@@ -34,6 +35,7 @@ class Job(models.Model):
             # A cycle reads the head of each category.
             models.Index(fields=["category", "id"], condition=Q(ready=True), name="job_line"),
             models.Index(fields=["name"], condition=Q(finished_at__isnull=True), name="job_by_name"),  # -hold_jid
+            models.Index(fields=["name"], condition=Q(finished_at__isnull=False), name="job_ended_by_name"),  # qacct
             models.Index(fields=["finished_at"], name="job_by_end"),  # NULL lists the unfinished, in order of id
             models.Index(fields=["start_after"], condition=Q(start_after__isnull=False), name="job_deferred"),
             models.Index(fields=["owner", "id"], name="job_by_owner"),
@@ -107,6 +109,7 @@ class Run(models.Model):
     stderr = models.TextField()
     measured = models.TextField()  # its usage, as a JSON object
     result = models.TextField()  # a Result
+    binding = models.TextField(db_default="")  # what came of -binding, as its host told it
 
     class Meta:
         constraints = [
@@ -120,6 +123,7 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["job"], condition=Q(ended_at__isnull=True), name="run_live"),
             models.Index(fields=["ended_at"], condition=Q(ended_at__isnull=False), name="run_ended"),
+            models.Index(Coalesce("started_at", "ended_at"), condition=Q(ended_at__isnull=False), name="run_began"),
             # An agent's poll.
             models.Index(fields=["host", "order_serial"], condition=Q(order_serial__isnull=False), name="run_order"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="run_due"),

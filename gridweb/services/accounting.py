@@ -1,8 +1,8 @@
 """One record for each finished run."""
 
 import json
-from collections.abc import Sequence
-from typing import Annotated, Literal, NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
@@ -16,27 +16,23 @@ from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import Time
 from gridweb.services.descriptions import RunInfo, describe_run
 from gridweb.services.jobs import Id, Text
+from gridweb.summaries.models import KEYS
+from gridweb.summaries.sources import RECORDS, SUMMARIES, SUMS
 
 Dimension = Literal["host", "queue", "group", "owner", "project", "department", "account", "pe", "slots"]
-DIMENSIONS: dict[Dimension, str] = {
-    "host": "run.host",
-    "queue": "run.queue",
-    "group": 'submission."group"',
-    "owner": "job.owner",
-    "project": "coalesce(nullif((SELECT project FROM jobs_category WHERE id = run.category_id), ''), 'NONE')",
-    "department": "submission.department",
-    "account": "submission.account",
-    "pe": "coalesce(json_extract(granted, '$[2]'), 'NONE')",
-    "slots": "(SELECT sum(json_extract(value, '$[2]')) FROM json_each(granted, '$[0]'))",
-}
-SUMMED = "ru_utime", "ru_stime", "cpu", "mem", "io", "iow"
-SOURCE = """jobs_run run JOIN jobs_job job ON job.id = run.job_id
-    JOIN jobs_submission submission ON submission.job_id = run.job_id"""
-AMONG_INSTANCES = "run.queue || '@' || run.host IN (SELECT value FROM json_each(%s))"
+FEW = 100_000  # matches; where there are more, reading all records in order is as quick as an index
+AMONG_INSTANCES = "queue || '@' || host IN (SELECT value FROM json_each(%s))"
 AMONG_TASKS = """is_array AND EXISTS (
     SELECT 1 FROM json_each(%s) WHERE task >= json_extract(value, '$[0]') AND task < json_extract(value, '$[1]')
     AND (task - json_extract(value, '$[0]')) %% json_extract(value, '$[2]') = 0
 )"""
+BEGAN = "coalesce(started_at, ended_at)"
+NAMED = """SELECT id FROM jobs_run WHERE job_id IN (
+    SELECT id FROM jobs_job WHERE finished_at IS NULL AND name GLOB %s
+    UNION ALL SELECT id FROM jobs_job INDEXED BY job_ended_by_name WHERE finished_at IS NOT NULL AND name GLOB %s
+)"""
+
+Tests = dict[str, object]  # conditions in SQL, each with its value
 
 
 class RecordFilter(msgspec.Struct, forbid_unknown_fields=True):
@@ -69,6 +65,9 @@ class Record(NamedTuple):
     account: str
 
 
+SELECT = f"SELECT {sql.quoted((*RunRow.__struct_fields__, *Record._fields[1:]))} FROM {RECORDS}"
+
+
 class RecordInfo(msgspec.Struct):
     name: str
     owner: str
@@ -97,13 +96,17 @@ class Total(msgspec.Struct):
 def records(wanted: RecordFilter, after: int = 0, limit: int = -1) -> list[Record]:
     """In order of dispatch, from the one after the run with the id `after`."""
     condition, values = _condition(wanted)
+    found = sql.select(f"{SELECT} WHERE {condition} AND id > %s ORDER BY id LIMIT %s", [*values, after, limit])
+    return list(map(_record, found))
+
+
+def records_by_id(ids: Collection[int]) -> list[Record]:
+    return list(map(_record, sql.select_among(SELECT + " WHERE id IN ({})", ids)))
+
+
+def _record(row: tuple[Any, ...]) -> Record:
     width = len(RunRow.__struct_fields__)
-    columns = ",".join(f"run.{column}" for column in RunRow.__struct_fields__)
-    statement = f"""
-        SELECT {columns}, name, owner, is_array, submitted_at, "group", department, account FROM {SOURCE}
-        WHERE {condition} AND run.id > %s ORDER BY run.id LIMIT %s
-    """
-    return [Record(RunRow(*row[:width]), *row[width:]) for row in sql.select(statement, [*values, after, limit])]
+    return Record(RunRow(*row[:width]), *row[width:])
 
 
 def describe_record(record: Record) -> RecordInfo:
@@ -114,31 +117,64 @@ def describe_record(record: Record) -> RecordInfo:
 
 
 def totals(wanted: RecordFilter, by: Sequence[Dimension] = ()) -> list[Total]:
-    condition, values = _condition(wanted)
-    keys = [DIMENSIONS[dimension] for dimension in by]
-    sums = [
-        "count(*)",
-        "total(ended_at - started_at)",
-        *(f"total(json_extract(measured, '$.{name}'))" for name in SUMMED),
-    ]
-    grouping = f"GROUP BY {','.join(keys)} ORDER BY {','.join(keys)}" if keys else ""
-    found = sql.select(f"SELECT {','.join(keys + sums)} FROM {SOURCE} WHERE {condition} {grouping}", values)
-    return [Total(dict(zip(by, row, strict=False)), *row[len(keys) :]) for row in found]
+    source = RECORDS if _of_runs(wanted) else SUMMARIES
+    condition, values = _condition(wanted) if source == RECORDS else _all_of(_of_keys(wanted))
+    columns = [*(f'"{key}"' for key in by), "coalesce(sum(runs), 0)", *(f"total({name})" for name in SUMS[1:])]
+    grouping = f"GROUP BY {sql.quoted(by)} ORDER BY {sql.quoted(by)}" if by else ""
+    found = sql.select(f"SELECT {','.join(columns)} FROM {source} WHERE {condition} {grouping}", values)
+    return [Total(dict(zip(by, row, strict=False)), *row[len(by) :]) for row in found]
+
+
+def _of_keys(wanted: RecordFilter) -> Tests:
+    """What the summaries can answer too."""
+    tests: Tests = {f'"{name}" = %s': getattr(wanted, name) for name in KEYS if name not in ("host", "queue")}
+    tests |= {"host GLOB %s": wanted.host and host_key(wanted.host), "queue GLOB %s": wanted.queue}
+    return _given(tests | {AMONG_INSTANCES: json.dumps(wanted.instances) if wanted.instances else None})
+
+
+def _of_runs(wanted: RecordFilter) -> Tests:
+    # A + keeps SQLite from an index that `_by_index` has found too wide.
+    tests: Tests = {"+ended_at >= %s": wanted.ended_after, "+ended_at <= %s": wanted.ended_before}
+    tests |= {f"+{BEGAN} >= %s": wanted.started_after, f"+{BEGAN} <= %s": wanted.started_before}
+    if wanted.tasks is not None:
+        tests[AMONG_TASKS] = json.dumps([(each.start, each.stop, each.step) for each in parse_ranges(wanted.tasks)])
+    if wanted.job is not None:
+        number = rows.job_number(wanted.job)
+        tests |= {"+name GLOB %s": wanted.job} if number is None else {"job_id = %s": number}
+    return _given(tests)
 
 
 def _condition(wanted: RecordFilter) -> tuple[str, list[object]]:
-    exact = (name for name in DIMENSIONS if name not in ("host", "queue"))
-    tests: dict[str, object] = {f"{DIMENSIONS[name]} = %s": getattr(wanted, name) for name in exact}
-    tests["run.host GLOB %s"] = wanted.host and host_key(wanted.host)
-    tests["run.queue GLOB %s"] = wanted.queue
-    tests[AMONG_INSTANCES] = json.dumps(wanted.instances) if wanted.instances else None
-    if wanted.tasks is not None:
-        tests[AMONG_TASKS] = json.dumps([(each.start, each.stop, each.step) for each in parse_ranges(wanted.tasks)])
-    tests["ended_at >= %s"], tests["ended_at <= %s"] = wanted.ended_after, wanted.ended_before
-    tests["coalesce(started_at, ended_at) >= %s"] = wanted.started_after
-    tests["coalesce(started_at, ended_at) <= %s"] = wanted.started_before
+    keys = _of_keys(wanted)
+    condition, values = _all_of(keys | _of_runs(wanted))
+    if wanted.job is not None and rows.job_number(wanted.job) is not None:
+        return condition, values
+    for ids, parameters in _by_index(wanted):
+        if sql.select(f"SELECT count(*) FROM ({ids} LIMIT {FEW})", parameters)[0][0] < FEW:
+            return f"{condition} AND id IN ({ids})", values + parameters
+    if keys:  # the summaries know between which runs these lie
+        among, parameters = _all_of(keys)
+        (span,) = sql.select(f"SELECT min(first_run), max(last_run) FROM {SUMMARIES} WHERE {among}", parameters)
+        return f"{condition} AND id BETWEEN %s AND %s", [*values, *span]
+    return condition, values
+
+
+def _by_index(wanted: RecordFilter) -> Iterator[tuple[str, list[object]]]:
+    """Queries that each find the ids of all wanted runs, and perhaps of more."""
     if wanted.job is not None:
-        number = rows.job_number(wanted.job)
-        tests |= {"job.name GLOB %s": wanted.job} if number is None else {"run.job_id = %s": number}
-    given = {test: value for test, value in tests.items() if value is not None}
-    return " AND ".join(["+ended_at IS NOT NULL", *given]), list(given.values())
+        yield NAMED, [wanted.job] * 2
+    for index, time, after, before in (
+        ("run_began", BEGAN, wanted.started_after, wanted.started_before),
+        ("run_ended", "ended_at", wanted.ended_after, wanted.ended_before),
+    ):
+        if period := _given({f"{time} >= %s": after, f"{time} <= %s": before}):
+            within, parameters = _all_of(period)
+            yield f"SELECT id FROM jobs_run INDEXED BY {index} WHERE ended_at IS NOT NULL AND {within}", parameters
+
+
+def _given(tests: Tests) -> Tests:
+    return {test: value for test, value in tests.items() if value is not None}
+
+
+def _all_of(tests: Tests) -> tuple[str, list[object]]:
+    return " AND ".join(tests) or "TRUE", list(tests.values())

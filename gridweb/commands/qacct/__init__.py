@@ -15,6 +15,7 @@ from gridweb.language.ranges import parse_ranges
 from gridweb.language.typed import convert
 from gridweb.services import accounting, listing, queues
 from gridweb.services.accounting import Dimension, RecordFilter, Total
+from gridweb.summaries.sources import MEASURED
 
 FLAGS = (
     Flag("-A", "[account]", "by account, or only this one"),
@@ -137,5 +138,5 @@ def _table(totals: list[Total], by: list[Dimension]) -> Iterator[str]:
     yield from (title, "=" * len(title))
     for total in totals:
         keys = (f"{total.of[name]:{widths[name]}}" for name in by)
-        sums = f"{total.wallclock:.0f}", *(f"{getattr(total, name):.3f}" for name in accounting.SUMMED)
+        sums = f"{total.wallclock:.0f}", *(f"{getattr(total, name):.3f}" for name in MEASURED)
         yield " ".join([*keys, *map(str.rjust, sums, SUMS.values())])

@@ -51,7 +51,7 @@ def record_lines(record: Record, zone: tzinfo, with_reason: bool) -> Iterator[st
         "maxvmem": f"{size(used.get('maxvmem', 0))}B",
         "arid": "undefined",
         "ar_sub_time": "undefined",
-        "category": _category(run.category_id),
+        "category": category_text(run.category_id),
     }
     yield RULE
     yield from (f"{key:12} {value}" for key, value in values.items())
@@ -69,7 +69,7 @@ def _exit_status(result: Result) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _category(category: int) -> str:
+def category_text(category: int) -> str:
     """The run's requests, as options."""
     demand = demand_of(category)
     soft = _options({"-q": ",".join(demand.soft_queues), "-l": _requests(demand.soft)})

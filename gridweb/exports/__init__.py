@@ -1,0 +1,1 @@
+"""The accounting, reporting and JSON lines files, written from the event log."""

@@ -1,0 +1,1 @@
+"""Finished runs, summed in advance by all that qacct can group by."""
