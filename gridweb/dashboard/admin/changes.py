@@ -17,6 +17,7 @@ from gridweb.dashboard.admin.review import Comparison, compare, review
 from gridweb.dashboard.live import live_page
 from gridweb.dashboard.queries import asked, changed
 from gridweb.dashboard.responses import Context, Visit, page, redirect
+from gridweb.language.errors import Invalid
 from gridweb.services import configuration
 from gridweb.services.jobs import Id
 
@@ -42,7 +43,10 @@ class Entry(NamedTuple):
 def change_list(caller: Caller, query: QueryDict) -> Context:
     wanted = asked(query, ChangeQuery)
     kind = kind_at(wanted.kind) if wanted.kind else None
-    records = configuration.list_changes(PAGE_SIZE + 1, wanted.cursor, kind, wanted.name)
+    try:
+        records = configuration.list_changes(PAGE_SIZE + 1, wanted.cursor, kind, wanted.name)
+    except Invalid:  # a name that is still being typed
+        records = []
     allowed = {each for each in KINDS.values() if may_change(caller, each)}
     return {
         "wanted": wanted,

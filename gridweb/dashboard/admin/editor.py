@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods
 from gridweb.accounts.caller import Caller
 from gridweb.cluster import text
 from gridweb.cluster.description import OVERRIDES, Field, Kind, Values
-from gridweb.cluster.kinds.hosts import HOST_GROUP
+from gridweb.cluster.kinds.hosts import COMPLEX, HOST_GROUP
 from gridweb.cluster.kinds.sharing import SHARE_TREE
 from gridweb.dashboard.admin import fields
 from gridweb.dashboard.admin.kinds import kind_at, may_change, url_of
@@ -20,7 +20,7 @@ from gridweb.dashboard.queries import asked
 from gridweb.dashboard.responses import Context, Visit, page, redirect
 from gridweb.language.configuration.files import fold
 from gridweb.language.configuration.share_tree import ROOT
-from gridweb.language.errors import Conflict, Invalid, Refusal
+from gridweb.language.errors import Conflict, Invalid, NotFound, Refusal
 from gridweb.services import configuration
 from gridweb.services.configuration import Outcome
 from gridweb.services.jobs import Id
@@ -63,7 +63,8 @@ class Editor:
             self.typed = {field.name: fields.typed_from_values(field, values) for field in self.kind.fields}
         elif self.kind is not SHARE_TREE or ROOT in values["nodes"]:  # without a root there is no tree to write
             name = self.name or self.new_name or "@" * (self.kind is HOST_GROUP) + "unnamed"
-            self.text = "\n".join(part for line in text.show(self.kind, {name: values}) for part in fold(line))
+            lines = text.show(self.kind, {name: values})
+            self.text = "\n".join(lines if self.kind is COMPLEX else (part for line in lines for part in fold(line)))
 
     def read(self, posted: Posted, post: QueryDict) -> Values | None:
         """None if something in it is wrong."""
@@ -159,6 +160,8 @@ def _digest(field: Field, values: Values) -> str:
 def edit(request: Visit, key: str, name: str | None = None) -> HttpResponse:
     kind = kind_at(key)
     if name is None:
+        if kind.single:
+            raise NotFound(f"there is only one {kind.noun}")
         configuration.require_permission(request.caller, kind)
     form = Editor(request.caller, kind, name)
     if request.method == "GET":

@@ -39,7 +39,7 @@ class Control(NamedTuple):
     chosen: Sequence[str]
     suggestions: str  # the name of a list
     placeholder: str
-    many_hosts: bool
+    host_lines: str  # in place of rows, where there are many
     error: str
 
 
@@ -120,7 +120,7 @@ class Controls:
             chosen=chosen,
             suggestions="",
             placeholder="Not set" if field.optional else "None" if _may_be_none(type) else "",
-            many_hosts=len(typed.hosts) > MOST_ROWS,
+            host_lines="\n".join(map("=".join, typed.hosts)) if len(typed.hosts) > MOST_ROWS else "",
             error=error.removeprefix(f"{field.name}: "),
         )
         if choices is not None and not (field.optional and _may_be_none(type)):

@@ -47,7 +47,9 @@ class Vitals(NamedTuple):
 
     @property
     def memory_percent(self) -> int:
-        return places.percent(self.memory - self.memory_free, self.memory) if self.memory and self.memory_free else 0
+        if self.memory is None or self.memory_free is None:
+            return 0
+        return places.percent(self.memory - self.memory_free, self.memory)
 
 
 @live_page("admin/hosts.html", "admin/hosts_live.html", wake.CLUSTER, wake.JOBS)
@@ -69,6 +71,7 @@ def host_list(caller: Caller, query: QueryDict) -> Context:
         ],
         "pager": pager,
         "group_names": sorted(groups),
+        "searching": bool(query.get("search") or query.get("state")),
         "groups": [
             (describe(name, f"*@{name}", [info for host in own for info in everywhere.get(host, ())]), len(own))
             for name in ([wanted.group] if wanted.group in groups else sorted(groups)[:SHOWN_GROUPS])

@@ -1,6 +1,7 @@
 """Queues, hosts, groups and instances, shown alike: as rows with slots, states and controls, and as a heat map."""
 
 import json
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -56,7 +57,7 @@ class DrainRow(NamedTuple):
 
 def percent(part: float, whole: float) -> int:
     """Anything above nothing is at least 1, and only all is 100."""
-    if part <= 0:
+    if part <= 0 or math.isinf(whole):
         return 0
     return 100 if part >= whole else min(99, max(1, round(100 * part / whole)))
 
@@ -126,17 +127,22 @@ def heat_map(by_host: Mapping[str, Instances], heat: Mapping[str, int] | None = 
 
 
 def gauges(stocks: Iterable[Stock]) -> list[Gauge]:
-    complexes: Mapping[str, Complex] = current().cluster.complexes
+    complexes = current().cluster.complexes
     return [
         Gauge(
             stock.name,
-            show(attribute, stock.left),
-            show(attribute, stock.capacity),
+            _amount(attribute, stock.left),
+            _amount(attribute, stock.capacity),
             percent(stock.capacity - stock.left, stock.capacity),
         )
         for stock in stocks
         if (attribute := complexes.get(stock.name))
     ]
+
+
+def _amount(attribute: Complex, value: float) -> str:
+    """An exclusive resource counts as one."""
+    return f"{value:g}" if attribute.type == "BOOL" else show(attribute, value)
 
 
 def drain_rows(caller: Caller, instances: Instances) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from django.utils.text import Truncator
 from msgspec import UNSET
 
 from gridweb.cluster.changes import Difference
@@ -15,7 +14,7 @@ from gridweb.language.configuration.types import spelled
 from gridweb.services.configuration import Outcome
 from gridweb.services.effects import effect_of
 
-SHOWN_OBJECTS, SHOWN_LINES, LONGEST_VALUE, SHOWN_CATEGORIES = 10, 60, 2000, 5
+SHOWN_OBJECTS, SHOWN_LINES, LONGEST_VALUE, SHOWN_CATEGORIES = 10, 60, 600, 5
 
 
 class Line(NamedTuple):
@@ -77,7 +76,8 @@ def _beyond_defaults(kind: Kind, values: Values) -> Iterator[tuple[str, str, str
 
 def _shown(field: Field | None, value: Any) -> str:
     """An old change may name a field that is no more."""
-    return Truncator(field.type.show(value) if field else str(value)).chars(LONGEST_VALUE)
+    text = field.type.show(value) if field else str(value)
+    return text if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}…"
 
 
 def review(dry_run: Outcome, title: str, verb: str, url: str) -> Context:

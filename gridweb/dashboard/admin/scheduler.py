@@ -21,7 +21,7 @@ from gridweb.services import backlog, scheduling
 from gridweb.services.overview import MOST_COUNTED, MOST_EXPLAINED
 from gridweb.services.permissions import is_operator
 
-SHOWN_CYCLES, SHOWN_DECISIONS = 10, 10
+SHOWN_CYCLES, SHOWN_DECISIONS = 10, 6
 PHASE_TONES = "off", "wait", "busy", "good", "warn"
 STANDINGS = {
     "runnable": ("Starting", "good"),
