@@ -10,7 +10,7 @@ from gridweb.cluster.groups import Groups, overrides_by_host, resolve_groups
 from gridweb.cluster.inventory import Inventory
 from gridweb.cluster.kinds.hosts import ADMIN_HOST, COMPLEX, HOST
 from gridweb.cluster.kinds.people import ACCESS_LIST, MANAGER, OPERATOR, PROJECT, USER
-from gridweb.cluster.kinds.queues import LIMITED, PE, QUEUE
+from gridweb.cluster.kinds.queues import LIMITED, PE, QUEUE, processor_ranges
 from gridweb.cluster.kinds.settings import GLOBAL, HOST_CONFIGURATION, SCHEDULER, jsv_timeout, switched_on
 from gridweb.cluster.resolved import Configuration, HostSettings, QueueSettings, Settings, SettingsByInstance
 from gridweb.language.configuration.lists import parse_parameters, resource_ids
@@ -66,6 +66,7 @@ def resolve(inventory: Inventory, stamp: str) -> Configuration:
             for name, values in each(HOST)
             if values["report_variables"]
         },
+        usage_scaling={name: factors for name, values in each(HOST) if (factors := usage_scaling(values))},
     )
 
 
@@ -120,6 +121,10 @@ def resolve_hosts(inventory: Inventory, attributes: Attributes) -> dict[str, Hos
     return hosts
 
 
+def usage_scaling(host: Values) -> dict[str, float]:
+    return {name: factor for name, factor in host["usage_scaling"].items() if name in ("cpu", "mem", "io")}
+
+
 def resolve_queue(
     name: str, values: Values, groups: Groups, attributes: Attributes
 ) -> Iterator[tuple[QueueInstance, QueueSettings]]:
@@ -165,6 +170,8 @@ def queue_settings(values: Values) -> QueueSettings:
         tmpdir=values["tmpdir"],
         rerun=values["rerun"],
         priority=values["priority"],
+        processors=processor_ranges(values["processors"]),
+        processors_text=values["processors"],
         notify=seconds(values["notify"]),
         limits={name: limit for name, limit in limits.items() if math.isfinite(limit)},
         owners=frozenset(values["owner_list"]),
@@ -187,6 +194,8 @@ def parallel_environment(name: str, values: Values) -> ParallelEnvironment:
 
 
 def host_settings(conf: Values) -> HostSettings:
+    conf = {field.name: field.initial for field in HOST_CONFIGURATION.fields} | conf  # some are optional
+    lifetime = seconds(conf["token_extend_time"] or 0)
     return HostSettings(
         load_report_time=seconds(conf["load_report_time"]),
         load_sensors=tuple(conf["load_sensor"]),
@@ -194,6 +203,14 @@ def host_settings(conf: Values) -> HostSettings:
         prolog=conf["prolog"],
         epilog=conf["epilog"],
         log_level=LOG_LEVELS[conf["loglevel"]],
+        health_check=conf["health_check"],
+        health_check_interval=seconds(conf["health_check_interval"]),
+        health_check_timeout=seconds(conf["health_check_timeout"]),
+        max_start_failures=conf["max_start_failures"],
+        set_token_cmd=conf["set_token_cmd"],
+        clear_token_cmd=conf["clear_token_cmd"],
+        token_extend_time=lifetime if math.isfinite(lifetime) else 0,
+        user_map=conf["user_map"],
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from gridweb.cluster.user_map import UserMap
 from gridweb.language.values import Complex
 from gridweb.scheduler.model import Access, Cluster
 
@@ -17,6 +18,8 @@ class QueueSettings:
     tmpdir: str
     rerun: bool
     priority: int
+    processors: tuple[tuple[int, int], ...]  # inclusive ranges; empty for all
+    processors_text: str
     notify: float
     limits: Mapping[str, float]  # the finite ones
     owners: frozenset[str]
@@ -32,7 +35,7 @@ class QueueSettings:
 
 
 class SettingsByInstance(dict[tuple[str, str], QueueSettings]):
-    """By (queue, host). An instance that was removed under a running job is not listed, and has its queue's defaults."""
+    """By (queue, host). An orphaned instance is not listed, and has the defaults of its queue."""
 
     defaults: Mapping[str, QueueSettings]
 
@@ -50,6 +53,14 @@ class HostSettings:
     prolog: str | None
     epilog: str | None
     log_level: str  # a name of the logging module's
+    health_check: str | None
+    health_check_interval: float
+    health_check_timeout: float
+    max_start_failures: int  # 0 is no limit
+    set_token_cmd: str | None
+    clear_token_cmd: str | None
+    token_extend_time: float  # 0 if tokens are not renewed
+    user_map: Mapping[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +107,10 @@ class Configuration:
     operators: frozenset[str]
     admin_hosts: frozenset[str]
     report_variables: Mapping[str, tuple[str, ...]]  # of each host that has any
+    usage_scaling: Mapping[str, Mapping[str, float]]  # likewise
 
     def settings_of(self, host: str) -> HostSettings:
         return self.host_settings.get(host) or self.host_settings["global"]
+
+    def user_map(self, host: str) -> UserMap:
+        return UserMap(host, self.settings_of(host).user_map)

@@ -78,7 +78,7 @@ def spec_lines(
             "job-array tasks": array_text(spec),
             "maximum concurrency": spec.max_running or None,
             "context": ",".join(f"{name}={value or 'NONE'}" for name, value in spec.context.items()),
-            "binding": "NONE",
+            "binding": spec.binding or "NONE",
             "job_type": "binary" + ",noshell" * (not spec.use_shell) if spec.command else "NONE",
         }
     )

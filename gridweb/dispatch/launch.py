@@ -3,17 +3,22 @@
 import re
 from collections.abc import Mapping
 
-from gridweb.cluster.resolved import Configuration, QueueSettings
+from gridweb.cluster.gpus import GPU
+from gridweb.cluster.resolved import Configuration, HostSettings, QueueSettings
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.rows import JobRow, RunRow
+from gridweb.language.binding import parse_binding
+from gridweb.language.errors import Denied
 from gridweb.language.paths import path_for_host
 from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import JobSpec
 from gridweb.language.values import LIMITS
 from gridweb.scheduler.types import Demand, Grant
-from gridweb_agent.wire import Hook, Launch
+from gridweb_agent.wire import HealthCheck, Hook, Launch
 
-PER_SLOT_LIMITS = frozenset({"cpu", "data", "rss", "vmem"})
+PER_SLOT_LIMITS = frozenset({"cpu", "data", "stack", "rss", "vmem"})
+TOKEN_SECONDS = 24 * 3600  # without a token_extend_time
+RENEWAL_LEAD_SECONDS = 1800
 UNLIMITED = 2.0**62
 AS_USER = re.compile(r"([\w.-]+)@(.*)", re.DOTALL)
 WORD = re.compile(r"""'([^']*)'|"([^"]*)"|(\S+)""")
@@ -24,9 +29,18 @@ def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, 
     grant, host = run.grant, configuration.settings_of(run.host)
     pe_start, pe_stop = configuration.pe_commands.get(grant.pe or "", (None, None))
     variables = {"host": run.host, "queue": run.queue, "job_owner": job.owner, "job_name": job.name}
-    variables |= {"job_id": str(job.id), "pe": grant.pe or "", "pe_slots": str(grant.slots), "processors": "UNDEFINED"}
+    variables |= {"job_id": str(job.id), "pe": grant.pe or "", "pe_slots": str(grant.slots)}
+    variables["processors"] = queue.processors_text
+    try:
+        account, refusal = configuration.user_map(run.host).account_of(job.owner), None
+    except Denied as denied:
+        account, refusal = job.owner, denied.message
+    slots = sum(part.slots for part in grant.parts if part.host == run.host)
+    demand, lifetime = demand_of(run.category_id), host.token_extend_time
+    one_slots = _limits(queue, demand, grant, 1) if slots > 1 else {}
     return Launch(
-        owner=job.owner,
+        owner=account,
+        refusal=refusal,
         name=job.name,
         queue=run.queue,
         script=spec.script,
@@ -46,8 +60,16 @@ def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, 
         tmpdir=queue.tmpdir,
         user_env=spec.env,
         submit_env={f"SGE_O_{name}": value for name, value in spec.submit_env.items()},
-        job_env=_job_variables(spec, grant, run.task in job.progress.restarted),
-        limits=_limits(queue, demand_of(run.category_id), grant),
+        job_env=_job_variables(spec, grant, run.task in job.progress.restarted) | _gpu_variables(configuration, run),
+        limits=_limits(queue, demand, grant, slots),
+        # Grid Engine leaves `ulimit -m` as it is, which binds nothing. The job as a whole gets its share for each slot.
+        ulimits={name: limit for name, limit in one_slots.items() if name.endswith("rss")},
+        slots=slots,
+        processors=list(queue.processors),
+        binding=parse_binding(spec.binding) if spec.binding else None,
+        set_token=_hook(host.set_token_cmd, variables, account, f"{lifetime or TOKEN_SECONDS:.0f}"),
+        clear_token=None if refusal else _hook(host.clear_token_cmd, variables, account),
+        renew_token_seconds=max(lifetime - RENEWAL_LEAD_SECONDS, lifetime / 2, 1) if lifetime else None,
         hostfile=_hostfile(grant) if grant.pe else None,
         nice=queue.priority,
         notify=spec.notify,
@@ -61,6 +83,11 @@ def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, 
         resume_method=_method(queue.resume_method, variables),
         terminate_method=_method(queue.terminate_method, variables),
     )
+
+
+def health_check(host: HostSettings) -> HealthCheck | None:
+    check = _hook(host.health_check, {})
+    return HealthCheck(check.argv, host.health_check_interval, host.health_check_timeout) if check else None
 
 
 def _job_variables(spec: JobSpec, grant: Grant, restarted: bool) -> dict[str, str]:
@@ -88,11 +115,23 @@ def _job_variables(spec: JobSpec, grant: Grant, restarted: bool) -> dict[str, st
     return variables
 
 
-def _limits(queue: QueueSettings, demand: Demand, grant: Grant) -> dict[str, float]:
+def _gpu_variables(configuration: Configuration, run: RunRow) -> dict[str, str]:
+    """Where GPUs are handed out by number only, the admin's own hooks say which a job that asked may use."""
+    if GPU not in configuration.attributes:
+        return {}
+    grant, host = run.grant, configuration.cluster.hosts.get(run.host)
+    ids = [each for part in grant.parts if part.host == run.host for each in dict(part.ids).get(GPU, ())]
+    if ids:
+        # nvidia-smi numbers them in this order, and CUDA by default by speed.
+        return {"CUDA_VISIBLE_DEVICES": ",".join(dict.fromkeys(ids)), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+    offered = configuration.attributes[GPU].type == "RSMAP" or (host and GPU in host.offer.values)
+    return {"CUDA_VISIBLE_DEVICES": ""} if offered and not any(use.name == GPU for use in grant.uses) else {}
+
+
+def _limits(queue: QueueSettings, demand: Demand, grant: Grant, slots: int) -> dict[str, float]:
     """The job's request, or else a consumable's default, or else the queue's limit."""
     limits = {**queue.limits, **{use.name: use.amount for use in grant.uses}, **dict(demand.hard)}
     once = {use.name for use in grant.uses if use.per != "slot"}
-    slots = sum(part.slots for part in grant.parts if part.host == grant.parts[0].host)
     return {
         name: float(limit) * (slots if name[2:] in PER_SLOT_LIMITS and name not in once else 1)
         for name, limit in limits.items()
@@ -104,13 +143,14 @@ def _hostfile(grant: Grant) -> str:
     return "".join(f"{part.host} {part.slots} {part.queue}@{part.host} UNDEFINED\n" for part in grant.parts)
 
 
-def _hook(command: str | None, variables: Mapping[str, str]) -> Hook | None:
+def _hook(command: str | None, variables: Mapping[str, str], *more: str) -> Hook | None:
     """Split before the variables go in, so that a job's name stays one argument."""
     if command is None:
         return None
     user, line = match.groups() if (match := AS_USER.fullmatch(command)) else (None, command)
     words = ["".join(forms) for forms in WORD.findall(line)]
-    return Hook([re.sub(r"\$(\w+)", lambda name: variables.get(name[1], name[0]), word) for word in words], user)
+    argv = [re.sub(r"\$(\w+)", lambda name: variables.get(name[1], name[0]), word) for word in words]
+    return Hook([*argv, *more], user)
 
 
 def _method(method: str | None, variables: Mapping[str, str]) -> Hook | str | None:

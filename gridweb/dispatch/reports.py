@@ -1,11 +1,13 @@
 """What the hosts say happened. A late, repeated or unknown report changes nothing."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from gridweb.dispatch import delivery, hosts, queue_states
+from gridweb.cluster.current import current
+from gridweb.cluster.gpus import offer_gpus
+from gridweb.dispatch import delivery, host_faults, hosts, start_failures
 from gridweb.jobs import rows, transitions
 from gridweb.jobs.changes import changing
 from gridweb.jobs.ledger import Ledger
@@ -20,6 +22,8 @@ def receive(host: str, reports: Reports) -> None:
     with changing(ask_for_cycle=any(report.end for report in reports.runs)) as ledger:
         runs = rows.runs_by_key([report.run for report in reports.runs])
         own = {key: run for key, run in runs.items() if run.host == host}
+        if factors := current().usage_scaling.get(host):
+            _scale(reports.runs, factors)
         apply(ledger, ((own[report.run], report) for report in reports.runs if report.run in own))
         if reports.holding is not None:
             held = set(reports.holding)
@@ -32,13 +36,24 @@ def receive(host: str, reports: Reports) -> None:
                 log.info("host %s is heard", host)
                 delivery.resend_all(ledger, host)
             hosts.hear(host, reports.load, reports.global_load)
+        if reports.health is not None:
+            host_faults.hear_health(ledger, host, printable(reports.health))
+        if reports.gpus is not None:
+            offer_gpus(host, reports.gpus)
+
+
+def _scale(reports: Iterable[RunReport], factors: Mapping[str, float]) -> None:
+    for report in reports:
+        usage = report.end.usage if report.end else report.usage
+        usage.update({name: usage[name] * factor for name, factor in factors.items() if name in usage})
 
 
 def apply(ledger: Ledger, reports: Iterable[tuple[RunRow, RunReport]]) -> None:
-    ends = []
+    started, ends = [], []
     for run, report in reports:
-        if report.start:
+        if report.start and run.state == "transferring":
             transitions.start(ledger, run, report.start)
+            started.append(run)
         if run.order_serial is not None and report.serial >= run.order_serial:
             ledger.acknowledge(run)
         if run.state == "finished":
@@ -47,9 +62,9 @@ def apply(ledger: Ledger, reports: Iterable[tuple[RunRow, RunReport]]) -> None:
             ends.append((run, report.end))
         elif report.usage:
             ledger.touch(run).measured = msgspec.json.encode(report.usage).decode()
-    transitions.finish(ledger, ends)
+    transitions.finish(ledger, [(run, start_failures.counted(ledger, run, end)) for run, end in ends])
+    start_failures.review(ledger, started, [run for run, end in ends if end.host_lacks])
     for run, end in ends:
         if blames_queue(end):
             reason = f"job {run.job_id} failed there: {printable(end.reason)}"
-            log.error("queue %s@%s is in the error state: %s", run.queue, run.host, reason)
-            queue_states.close(ledger, [(run.queue, run.host)], queue_states.Letter.ERROR, reason)
+            host_faults.blame_queue(ledger, (run.queue, run.host), reason)

@@ -84,6 +84,7 @@ class RunRow(msgspec.Struct, gc=False):
     stderr: str = ""
     measured: str = ""
     result: str = ""
+    binding: str = ""
 
     @property
     def key(self) -> RunKey:
@@ -104,6 +105,11 @@ class RunRow(msgspec.Struct, gc=False):
     @property
     def outcome(self) -> Result | None:
         return msgspec.json.decode(self.result, type=Result) if self.result else None
+
+    @property
+    def bound_cores(self) -> str | None:
+        """Its host's topology, with the cores that it is bound to in lower case."""
+        return self.binding if self.binding.isalpha() else None
 
     def output_path(self, stream: Literal["stdout", "stderr"]) -> str | None:
         stored = self.stdout if stream == "stdout" else self.stderr

@@ -65,7 +65,7 @@ def _last_attempt(job: JobRow, task: int) -> int:
 
 def start(ledger: Ledger, run: RunRow, started: Start) -> None:
     if _move(ledger, run, "start"):
-        run.started_at = started.at
+        run.started_at, run.binding = started.at, started.binding
         if started.stdout:
             run.stdout, run.stderr = json.dumps(started.stdout), json.dumps(started.stderr)
 

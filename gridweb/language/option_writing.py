@@ -42,6 +42,7 @@ WRITERS: dict[str, tuple[str, Callable[[Any], list[str]]]] = {
     "queues": ("-q", _listed),
     "master_queues": ("-masterq", _listed),
     "parallel": ("-pe", lambda parallel: [parallel.name, str(parallel.slots)]),
+    "binding": ("-binding", str.split),
     "resources": ("-l", _pairs),
     "priority": ("-p", _one),
     "interpreter": ("-S", _one),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import Any, NamedTuple
 
+from gridweb.language.binding import binding_text
 from gridweb.language.errors import Invalid
 from gridweb.language.option_values import (
     parse_answer,
@@ -21,6 +22,7 @@ from gridweb.language.validation import parse_slots
 
 VERIFY = {"n": "none", "w": "warn", "e": "error", "p": "poke", "v": "verify"}
 MAIL_OCCASIONS = "abes"
+MAX_VERIFIERS = 16
 
 
 class Surroundings(NamedTuple):
@@ -45,6 +47,7 @@ class Request:
     sync: bool = False
     terse: bool = False
     show_only: bool = False
+    verifiers: list[str] = field(default_factory=list)
 
 
 class Option(NamedTuple):
@@ -149,6 +152,10 @@ def _parallel(request: Request, name: str, slots: str) -> None:
     request.fields["parallel"] = Parallel(name, slots)
 
 
+def _binding(request: Request, *words: str) -> None:
+    request.fields["binding"] = binding_text(" ".join(words))
+
+
 def _mail_when(request: Request, text: str) -> None:
     letters = "".join(parse_list(text))
     if not set(letters) <= set(MAIL_OCCASIONS + "n"):
@@ -178,6 +185,12 @@ def _set_context(request: Request, text: str) -> None:
     _add_context(request, text)
 
 
+def _add_verifier(request: Request, url: str) -> None:
+    if len(request.verifiers) == MAX_VERIFIERS:
+        raise Invalid(f"give at most {MAX_VERIFIERS} verifiers")
+    request.verifiers.append(url)
+
+
 OPTIONS = {
     option.flag: option
     for option in (
@@ -186,6 +199,7 @@ OPTIONS = {
         Option("-A", "account", "book the job's usage to this account", _set("account")),
         Option("-ac", "name[=value],...", "add to the job's context", _add_context),
         Option("-b", "y|n", "run a command of the execution host, not a script", _prefer("binary")),
+        Option("-binding", "[set|env|pe] strategy", "bind the job to cores: linear:2, striding:2:4...", _binding),
         Option("-c", "n", "take no checkpoints", _only("n", str, "checkpointing")),
         Option("-C", "prefix", "what marks a script's option lines, in place of #$", _prefer("prefix", str)),
         Option("-clear", "", "forget all earlier options"),
@@ -201,6 +215,7 @@ OPTIONS = {
         Option("-i", "[host:]path,...", "where input comes from", _set("stdin", _paths)),
         Option("-j", "y|n", "write errors to the output file", _set("merge", parse_answer)),
         Option("-js", "0", "no job share", _only(0, _count, "job shares")),
+        Option("-jsv", "path", "have this job submission verifier check the job first", _add_verifier),
         Option("-l", "name[=value],...", "ask for resources", _resources),
         Option("-m", "a|b|e|s|n", "mail on abort, begin, end or suspension, or never", _mail_when),
         Option("-M", "address,...", "where mail goes", _set("mail_to", parse_list)),
@@ -236,11 +251,9 @@ OPTIONS = {
 }
 UNSUPPORTED = {
     "-ar": "Gridweb has no advance reservations",
-    "-binding": "Gridweb has no core binding",
     "-ckpt": "Gridweb has no checkpointing",
     "-dl": "Gridweb has no deadlines",
     "-he": "Gridweb has no advance reservations",
     "-help": "give it alone",
-    "-jsv": "Gridweb has no job submission verifiers",
     **dict.fromkeys(("-display", "-inherit", "-noshell", "-nostdin", "-verbose"), "it is for interactive jobs"),
 }

@@ -43,6 +43,7 @@ class JobSpec(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_f
     soft_queues: Annotated[list[str], Meta(description="`-soft -q`")] = []
     master_queues: Annotated[list[str], Meta(description="`-masterq`")] = []
     parallel: Annotated[Parallel | None, Meta(description="`-pe`")] = None
+    binding: Annotated[str | None, Meta(description="`-binding`: such as `linear:2` or `env explicit:0,1`.")] = None
     priority: Annotated[int, Meta(ge=-1023, le=1024, description="`-p`")] = 0
     project: Annotated[str | None, Meta(description="`-P`")] = None
     account: Annotated[str, Meta(description="`-A`")] = "sge"

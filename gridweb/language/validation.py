@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from gridweb.language.binding import binding_text
 from gridweb.language.errors import Invalid
 from gridweb.language.paths import parse_paths
 from gridweb.language.patterns import is_literal
@@ -43,6 +44,8 @@ def checked(spec: JobSpec) -> JobSpec:
         _check_name(spec.name, "name")
         if spec.name[0].isdigit():
             raise Invalid(f'denied: "{spec.name}" is not a valid object name (cannot start with a digit)', "name")
+    if spec.binding is not None:
+        spec = replace(spec, binding=binding_text(spec.binding))
     return replace(spec, name=spec.name or default_name(spec), script=spec.script and unix_text(spec.script))
 
 

@@ -6,6 +6,7 @@ import ssl
 import time
 
 import msgspec
+from msgspec.structs import replace
 
 from gridweb.accounts import credentials
 from gridweb.accounts.address import address
@@ -14,6 +15,7 @@ from gridweb.accounts.credentials import Agent, Kind
 from gridweb.cluster.current import current
 from gridweb.cluster.setup import enrol_host
 from gridweb.dispatch import delivery, files, hosts, queue_states, reports
+from gridweb.dispatch.launch import health_check
 from gridweb.dispatch.models import HostState
 from gridweb.jobs import rows
 from gridweb.jobs.changes import changing
@@ -67,17 +69,24 @@ def join(request: JoinRequest) -> JoinReply:
 def _check_name_is_free(host: str, load_report_time: float) -> None:
     if HostState.objects.filter(name=host, heard_at__gt=time.time() - 2 * load_report_time).exists():
         raise Conflict(
-            f'an agent is already running as "{host}": stop it and wait {2 * load_report_time:g} s, or choose another name'
+            f'an agent is already running as "{host}": '
+            f"stop it and wait {2 * load_report_time:g} s, or choose another name"
         )
 
 
 def orders(agent: Agent, poll: Poll) -> Orders:
     configuration = current()
     answer = delivery.orders_for(configuration, agent.host, poll.after)
-    answer.files = files.take_requests(agent.host)
+    for request in files.take_requests(agent.host):
+        try:
+            answer.files.append(replace(request, user=configuration.user_map(agent.host).account_of(request.user)))
+        except Denied as denied:
+            files.answer(agent.host, FileReply(request.id, error=denied.message))
     if poll.settings_stamp != configuration.stamp:
         own = configuration.settings_of(agent.host)
-        answer.settings = HostSettings(configuration.stamp, own.load_report_time, list(own.load_sensors), own.log_level)
+        answer.settings = HostSettings(
+            configuration.stamp, own.load_report_time, list(own.load_sensors), own.log_level, health_check(own)
+        )
     return answer
 
 

@@ -43,6 +43,7 @@ class RunInfo(msgspec.Struct):
     pe: str | None
     granted: list[Slots]
     placed_because: str
+    binding: str | None  # if asked for: a topology with its cores in lower case, or "unbound: " and why
     dispatched_at: float
     started_at: float | None
     ended_at: float | None
@@ -132,6 +133,7 @@ def describe_run(run: RunRow) -> RunInfo:
         pe=run.grant.pe,
         granted=[Slots(part.queue, part.host, part.slots, dict(part.ids)) for part in run.grant.parts],
         placed_because=run.why,
+        binding=run.binding or None,
         dispatched_at=run.dispatched_at,
         started_at=run.started_at,
         ended_at=run.ended_at,

@@ -1,5 +1,6 @@
 import os
 import pwd
+import signal
 from pathlib import Path
 
 import pytest
@@ -80,3 +81,40 @@ def test_only_its_owner_reads_a_script_even_where_the_data_directory_is_closed(h
     assert rights == ["nobody", "500"]
     host.stop()
     host.eventually(lambda: not Path(sge_root).exists())
+
+
+@needs_root
+@pytest.mark.parametrize("busy", [False, True])
+def test_a_killed_agent_leaves_nothing_outside_its_data_directory_once_its_jobs_have_ended(host, busy):
+    host.data.mkdir(0o700)
+    host.start()
+    run = host.submit("echo $SGE_ROOT; until [ -e go ]; do sleep 0.02; done" if busy else "echo $SGE_ROOT")
+    sge_root = Path(host.printed(run, "\n").strip())
+    host.stop(signal.SIGKILL)
+    assert sge_root.exists() or not busy
+    (host.work / "go").touch()
+    host.eventually(lambda: not list(sge_root.parent.glob(f"{sge_root.name}*")))
+
+
+def test_another_name_for_root_is_refused(monkeypatch):
+    monkeypatch.setattr(pwd, "getpwnam", lambda name: pwd.getpwuid(0))
+    with pytest.raises(Failed, match="another name for root"):
+        identity.user_named("toor")
+
+
+@needs_root
+@pytest.mark.parametrize(
+    ("fields", "lacks"),
+    [
+        ({"owner": "no-such-user"}, True),
+        ({"workdir": None}, True),
+        ({"stdout": "~/log"}, True),
+        ({"queue_shell": "/no/such/shell"}, True),
+        ({"workdir": "/no/such/directory"}, False),
+        ({"interpreter": "/no/such/shell"}, False),
+        ({"refusal": "that account is another user's"}, False),
+    ],
+)
+def test_what_the_host_lacks_is_told_from_what_the_user_got_wrong(node, fields, lacks):
+    end = node.ended(node.submit("true", **{"owner": "nobody", **fields}))
+    assert (bool(end.failure), end.host_lacks) == (True, lacks)

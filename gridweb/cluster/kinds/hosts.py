@@ -3,7 +3,7 @@
 from typing import get_args
 
 from gridweb.cluster import models
-from gridweb.cluster.description import Field, Kind, kept, section
+from gridweb.cluster.description import Field, Kind, section
 from gridweb.cluster.kinds.people import BARRED_PROJECTS, BARRED_USERS, PROJECTS, USERS
 from gridweb.language.configuration.lists import Capacities, Pairs, Several
 from gridweb.language.configuration.types import (
@@ -32,7 +32,7 @@ HOST = Kind(
         *section("Access", USERS, BARRED_USERS, PROJECTS, BARRED_PROJECTS),
         *section(
             "Accounting",
-            kept("usage_scaling", Pairs(Name(), Real()), "NONE", "Factors for the cpu, mem and io of jobs.", True),
+            Field("usage_scaling", Pairs(Name(), Real()), "NONE", "Factors for the cpu, mem and io of jobs."),
             Field("report_variables", Several(Name("complexes"), ","), "NONE", "Values for the reporting file."),
         ),
     ),

@@ -1,5 +1,7 @@
 """Cluster queues, and the environments and calendars that they name."""
 
+import re
+
 from gridweb.cluster import models
 from gridweb.cluster.description import Field, Kind, kept, section
 from gridweb.cluster.kinds.people import BARRED_PROJECTS, BARRED_USERS, PROJECTS, USERS
@@ -38,6 +40,16 @@ def absolute(text: str) -> None:
         raise Invalid(f'"{text}" is not an absolute path')
 
 
+def processor_ranges(text: str) -> tuple[tuple[int, int], ...]:
+    if text.upper() in ("UNDEFINED", "NONE"):
+        return ()
+    found = [re.fullmatch(r"([0-9]{1,7})(?:-([0-9]{1,7}))?", piece) for piece in re.split(r"[,\s]+", text)]
+    ranges = tuple((int(piece[1]), int(piece[2] or piece[1])) for piece in found if piece)
+    if len(ranges) < len(found) or any(low > high for low, high in ranges):
+        raise Invalid(f'"{text}" is neither UNDEFINED nor processor numbers like 0-3,8')
+    return ranges
+
+
 def occasions(text: str) -> None:
     if set(text) - set("smxrn"):
         raise Invalid(f'"{text}" may hold only the letters s, m, x, r and n')
@@ -63,7 +75,7 @@ QUEUE = Kind(
             Field("suspend_interval", TIME, "00:05:00", "The time between those steps."),
             Field("priority", Integer(-20, 20), "0", "The nice value of jobs."),
             kept("min_cpu_interval", TIME, "00:05:00", "The time between periodic checkpoints."),
-            kept("processors", Text(), "UNDEFINED", "A processor set, on systems that have them."),
+            Field("processors", Text(processor_ranges), "UNDEFINED", "The processors that jobs run on, like 0-3,8."),
             Field("qtype", Several(Choice(("BATCH", "INTERACTIVE"))), "BATCH INTERACTIVE", "The sorts of job taken."),
             kept("ckpt_list", Several(Name("checkpoints")), "NONE", "The checkpoint environments offered.", True),
             Field("pe_list", Several(Name("pes")), "NONE", "The parallel environments offered."),

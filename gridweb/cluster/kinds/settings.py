@@ -6,8 +6,8 @@ from dataclasses import replace
 from gridweb.cluster import models
 from gridweb.cluster.description import Field, Kind, kept, section
 from gridweb.cluster.kinds.people import BARRED_PROJECTS, BARRED_USERS, PROJECTS, USERS
-from gridweb.cluster.kinds.queues import START_MODE
-from gridweb.language.configuration.lists import Pairs, Resources, Several, parse_parameters
+from gridweb.cluster.kinds.queues import START_MODE, absolute
+from gridweb.language.configuration.lists import Accounts, Pairs, Resources, Several, parse_parameters
 from gridweb.language.configuration.types import (
     PERIOD,
     SPAN,
@@ -93,9 +93,10 @@ GLOBAL_FIELDS = (
             "loglevel", Choice(("log_err", "log_warning", "log_info", "log_debug")), "log_warning", "What is logged."
         ),
         Field("administrator_mail", WORDS, "none", "Who is mailed about alerts."),
-        kept("set_token_cmd", WORDS, "none", "Sets a job's AFS token.", True),
+        Field("set_token_cmd", WORDS, "none", "Gives a job its credentials, before anything else runs."),
+        Field("clear_token_cmd", WORDS, "none", "Removes them, however the job has ended.", optional=True),
         kept("pag_cmd", WORDS, "none", "Starts a job in an AFS authentication group.", True),
-        kept("token_extend_time", Maybe(TIME, "none"), "none", "How long AFS tokens are extended."),
+        Field("token_extend_time", Maybe(TIME, "none"), "none", "How long credentials last; they are renewed in time."),
         kept("shepherd_cmd", WORDS, "none", "A replacement for the shepherd.", True),
         Field(
             "qmaster_params", PARAMETERS, "none", "Only SIMULATE_EXECDS and JSV_TIMEOUT have effect; the rest is kept."
@@ -109,6 +110,27 @@ GLOBAL_FIELDS = (
         ),
         Field("finished_jobs", Integer(), "100", "How many finished jobs qstat -s z lists."),
         kept("gid_range", WORDS, "20000-20100", "A job's processes are found without a group id."),
+    ),
+    *section(
+        "Broken hosts",
+        Field(
+            "health_check",
+            Maybe(Text(absolute), "none"),
+            "none",
+            "While this fails, its host takes no jobs.",
+            optional=True,
+        ),
+        Field("health_check_interval", PERIOD, "00:05:00", "The pause between two health checks.", optional=True),
+        Field(
+            "health_check_timeout", PERIOD, "00:01:00", "A health check that takes longer has failed.", optional=True
+        ),
+        Field(
+            "max_start_failures",
+            Integer(),
+            "5",
+            "So many failed starts in a row drain a host; 0 is no limit.",
+            optional=True,
+        ),
     ),
     *section(
         "Interactive jobs",
@@ -144,6 +166,9 @@ GLOBAL_FIELDS = (
     ),
 )
 SET_BY_HOSTS = {"load_sensor", "prolog", "epilog", "login_shells", "load_report_time", "loglevel"}
+SET_BY_HOSTS |= {"set_token_cmd", "clear_token_cmd", "token_extend_time", "user_map"}
+SET_BY_HOSTS |= {"health_check", "health_check_interval", "health_check_timeout", "max_start_failures"}
+USER_MAP = Field("user_map", Accounts(), "NONE", "Users who have another account on this host, like ann=a123.", "Hosts")
 
 GLOBAL = Kind(
     "global",
@@ -168,7 +193,7 @@ HOST_CONFIGURATION = Kind(
             effective=field.name in SET_BY_HOSTS,
             misleading=field.misleading or (field.effective and field.name not in SET_BY_HOSTS),
         )
-        for field in GLOBAL_FIELDS
+        for field in (*GLOBAL_FIELDS, USER_MAP)
     ),
     name_key=None,
     name_type=HostName(),

@@ -55,6 +55,7 @@ def _with_reasons(found: list[Job]) -> Iterator[tuple[Job, list[str]]]:
         live = [run for run in job.runs if run.ended_at is None][:MAX_PLACEMENTS]
         placed = [
             f"{f'Task {run.task}' if job.row.is_array else 'It'} went to {run.queue}@{run.host}: {run.why}"
+            + f"; it runs {run.binding}" * bool(run.binding and not run.bound_cores)
             for run in live
         ]
         yield job, (reason_lines(why) if why else []) + placed
@@ -70,7 +71,7 @@ def _lines(job: Job, reasons: list[str], zone: tzinfo, binding: bool) -> Iterato
     yield from (text for text in described if binding or not text.startswith("binding:"))
     live = [run for run in job.runs if run.ended_at is None]
     yield from (line(f"usage      {run.task:4d}", _usage(run.usage)) for run in live)
-    yield from (line(f"binding    {run.task:4d}", "NONE") for run in live if binding)
+    yield from (line(f"binding    {run.task:4d}", run.bound_cores or "NONE") for run in live if binding)
     for task, reason in detail_xml.errors(job):
         yield f"error reason       {task:4d}:      error: {one_line(reason)}"
     for index, reason in enumerate(reasons):

@@ -6,6 +6,7 @@ from gridweb.commands.formats import asked
 from gridweb.commands.job_text import of_kind
 from gridweb.commands.markup import DECLARATION, Node, document, render
 from gridweb.jobs.rows import RunRow
+from gridweb.language.binding import SLOTS, parse_binding
 from gridweb.language.paths import parse_paths
 from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import JobSpec
@@ -16,6 +17,7 @@ MAX_ERRORS = 100  # tasks of one job whose error is spelled out
 MAIL_BITS = {"a": 0x40000, "b": 0x80000, "e": 0x100000, "s": 0x400000}
 VALUE_TYPES = "INT", "STRING", "TIME", "MEMORY", "BOOL", "CSTRING", "HOST", "DOUBLE", "RESTRING", "RSMAP"
 CONSUMABLES = "NO", "YES", "JOB", "HOST"
+BINDING_TYPES = {"pe": 1, "env": 2, "set": 3}
 STATUSES = {"running": 128, "transferring": 512}
 USAGE = "cpu", "mem", "io", "iow", "vmem", "maxvmem"
 
@@ -115,8 +117,26 @@ def _job(job: Job) -> Iterator[Node]:
         "JB_version": 0,
         "JB_ja_structure": [_range("task_id_range", piece.start, piece.stop - 1, piece.step) for piece in tasks],
         "JB_type": spec.immediate + 64 * bool(spec.command) + 128 * row.is_array + 256 * (not spec.use_shell),
+        "JB_binding": _binding(spec.binding) if spec.binding else None,
         "JB_ja_task_concurrency": spec.max_running,
     }.items()
+
+
+def _binding(text: str) -> list[Node]:
+    binding = parse_binding(text)
+    explicit = binding.strategy == "explicit"
+    socket, core = binding.cores[0] if binding.cores and not explicit else (0, 0)
+    fields: list[Node] = [
+        ("BN_strategy", binding.strategy + "_automatic" * (not binding.cores)),
+        ("BN_type", BINDING_TYPES[binding.instance]),
+        ("BN_parameter_n", 0 if explicit else binding.count or SLOTS),
+        ("BN_parameter_socket_offset", socket),
+        ("BN_parameter_core_offset", core),
+        ("BN_parameter_striding_step_size", binding.step if binding.strategy == "striding" else 0),
+    ]
+    if explicit:
+        fields.append(("BN_parameter_explicit", text.split()[1]))
+    return [("binding", fields)]
 
 
 def _paths(text: str | None) -> list[Node]:
@@ -153,6 +173,8 @@ def _range(item: str, first: int, last: int, step: int = 1) -> Node:
 def _run(run: RunRow) -> Node:
     used = run.usage
     scaled = [("scaled", [("UA_name", name), ("UA_value", f"{used.get(name, 0):f}")]) for name in USAGE]
+    if run.bound_cores:
+        scaled.insert(0, ("scaled", [("UA_name", f"binding_inuse!{run.bound_cores}"), ("UA_value", f"{0:f}")]))
     return "ulong_sublist", [
         ("JAT_status", STATUSES[run.state]),
         ("JAT_task_number", run.task),

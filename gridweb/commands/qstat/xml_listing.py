@@ -126,4 +126,4 @@ def _requests(look: Look, requested: Requested, binding: bool) -> Iterator[Node]
         yield from ((f"{tag}_req", other) for other in getattr(spec, field))
         yield from ((tag, other) for other in of_kind(requested.predecessors, kind))
     if binding:
-        yield "binding", "NONE"
+        yield "binding", requested.spec.binding or "NONE"

@@ -8,6 +8,7 @@ from typing import Any
 from gridweb.language.configuration.types import (
     AS_WRITTEN,
     COMPLEX_NAME,
+    USER,
     Attributes,
     Name,
     Reference,
@@ -107,6 +108,22 @@ class Pairs(Type):
 
     def references(self, value: dict[str, Any]) -> Iterable[Reference]:
         return (reference for name in value for reference in self.key.references(name))
+
+
+@dataclass(frozen=True)
+class Accounts(Pairs):
+    """`user=account,...`"""
+
+    key: Type = USER
+    of: Type = USER
+
+    def parse(self, text: str) -> dict[str, Any]:
+        pairs = super().parse(text)
+        if "root" in (*pairs, *pairs.values()):
+            raise Invalid("root cannot be mapped, and nobody can be mapped to root")
+        if len(set(pairs.values())) < len(pairs):
+            raise Invalid("two users cannot share an account, since each could act as the other")
+        return pairs
 
 
 class Resources(Pairs):
