@@ -1,7 +1,7 @@
 """Jobs and runs as plain data, for the REST API and for `-json`. Times are seconds since 1970."""
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from gridweb.jobs.progress import JobState
 from gridweb.jobs.results import FAILED_TEXTS, Fate, signal_name
@@ -115,8 +115,16 @@ def describe_job(job: Job) -> JobInfo:
         withdrawn = RunEnd("deleted", "deleted while it waited", None, None, False, True, 0, None)
         end = last.end if last and last.end and last.end.fate == job.row.state else withdrawn
     predecessors, successors = ([other for other, _ in edges] for edges in (job.predecessors, job.successors))
-    more = job.spec, why_waiting(job.row), end, last.usage if last else {}, runs, predecessors, successors
-    return JobInfo(*astuple(summarise(job.row)), *more)
+    return JobInfo(
+        **asdict(summarise(job.row)),
+        spec=job.spec,
+        why=why_waiting(job.row),
+        end=end,
+        usage=last.usage if last else {},
+        runs=runs,
+        waits_for=predecessors,
+        awaited_by=successors,
+    )
 
 
 def describe_run(run: RunRow) -> RunInfo:
