@@ -22,6 +22,7 @@ from gridweb.language.errors import Invalid
 from gridweb.language.typed import convert
 from gridweb.services import configuration
 from gridweb.services.configuration import Outcome
+from gridweb.services.effects import Effect, effect_of
 from gridweb.services.jobs import Id
 
 
@@ -30,7 +31,9 @@ class NoQuery(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class ChangeQuery(NoQuery):
-    dry_run: Annotated[bool, Meta(description="Check it and tell the differences, but save nothing.")] = False
+    dry_run: Annotated[bool, Meta(description="Check it and tell its differences and effect, but save nothing.")] = (
+        False
+    )
 
 
 class RemovalQuery(ChangeQuery):
@@ -71,6 +74,7 @@ class Changed(msgspec.Struct):
     differences: list[ObjectDifference]
     warnings: list[str]
     object: Annotated[dict[str, Any] | None, Meta(description="The one object that was saved, as it is now.")] = None
+    effect: Annotated[Effect | None, Meta(description="In a dry run that differs: what it would do to jobs.")] = None
 
 
 def described(differences: list[Difference]) -> list[ObjectDifference]:
@@ -82,7 +86,8 @@ def describe_change(record: Record) -> ConfigurationChange:
 
 
 def changed(outcome: Outcome, saved: dict[str, Any] | None = None, status: int = 200) -> HttpResponse:
-    return reply(Changed(outcome.change, described(outcome.differences), outcome.warnings, saved), status)
+    effect = effect_of(outcome.differences) if outcome.differences and outcome.change is None else None
+    return reply(Changed(outcome.change, described(outcome.differences), outcome.warnings, saved, effect), status)
 
 
 def read_object(kind: Kind, name: str) -> dict[str, Any]:

@@ -92,6 +92,16 @@ def test_the_effect_counts_the_waiting_jobs_that_could_then_never_run(played):
     assert effect(QUEUE, "all.q", h_rt="1:0:0,[node2=3:0:0]").stranded == []
 
 
+def test_a_dry_run_over_rest_tells_the_effect(played, api):
+    job = played.submit(queues=["all.q@node2"])
+    for answer in (
+        api("patch", "config/queues/all.q?dry_run=true", hostlist=["node1"]),
+        api("delete", "config/queues/all.q?dry_run=true"),
+    ):
+        assert [each["first_job"] for each in answer["effect"]["stranded"]] == [job]
+    assert api("patch", "config/queues/all.q", seq_no=1)["effect"] is None
+
+
 def test_anyone_sees_what_waits_and_operators_see_cycles(played, root, alice, api):
     played.submit(tasks="1-9")
     played.submit(BOB, resources={"mem_free": "1T"})

@@ -165,7 +165,6 @@ def edit(request: Visit, key: str, name: str | None = None) -> HttpResponse:
         configuration.require_permission(request.caller, kind)
     form = Editor(request.caller, kind, name)
     if request.method == "GET":
-        form.new_name = request.GET.get("name", "")
         form.fill(form.current, "text" if request.GET.get("tab") == "text" and kind.fields else "fields")
         return page(request, "admin/edit.html", form.context())
     posted = asked(request.POST, Posted)

@@ -44,7 +44,7 @@ def queue_list(caller: Caller, query: QueryDict) -> Context:
     return {
         "whole": describe("the cluster", "*", instances),
         "queue_count": len(by_queue),
-        "queues": [describe(name, name, by_queue[name]) for name in shown],
+        "queues": [(describe(name, name, by_queue[name]), len(by_queue[name])) for name in shown],
         "pager": pager,
         "gauges": places.gauges(occupancy.stocks([(None, None)])[0]),
         "state_choices": places.state_choices(),
