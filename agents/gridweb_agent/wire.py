@@ -184,13 +184,20 @@ class HostSettings(Wire):
 
 
 class FileRequest(Wire):
-    """Read a piece of a regular file with the rights of `user`."""
+    """Read a piece of a regular file, or list a directory's directories, with the rights of `user`."""
 
     id: str
     user: str
     path: str
     offset: int  # from the end, if negative
-    length: int
+    length: int  # in bytes; of a listing, in names
+    listing: bool = False  # the path may then be relative to the user's home, or begin with ~ or $HOME
+
+
+class Listing(Wire):
+    path: str  # absolute
+    names: list[str]  # in order, the hidden ones last
+    complete: bool
 
 
 class FileReply(Wire):
@@ -199,6 +206,7 @@ class FileReply(Wire):
     offset: int = 0
     size: int = 0
     error: str | None = None
+    listing: Listing | None = None
 
 
 class Poll(Wire):

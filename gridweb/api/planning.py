@@ -1,15 +1,28 @@
-"""What helps in writing a job: saved templates, and a check for the usual slips."""
+"""What helps in writing a job: saved templates, one's own directories, and a check for the usual slips."""
 
+import msgspec
 from django.http import HttpResponse
 from django.urls import path
 from rest_framework.request import Request
 
-from gridweb.api.base import Endpoint, json_body, reply
+from gridweb.api.base import Endpoint, json_body, query, reply
 from gridweb.api.schema import documented
 from gridweb.language.directives import spec_from_fields
 from gridweb.language.spec import JobSpec
 from gridweb.services import templates
+from gridweb.services.directories import Directory, list_directory
 from gridweb.services.slips import Slip, find_slips
+
+
+class DirectoryQuery(msgspec.Struct, forbid_unknown_fields=True):
+    path: str = "~"
+
+
+class Directories(Endpoint):
+    @documented("list_directory", Directory, query=DirectoryQuery)
+    def get(self, request: Request) -> HttpResponse:
+        """The directories in a directory, read on an execution host with your own rights."""
+        return reply(list_directory(self.caller, query(request, DirectoryQuery).path))
 
 
 class Slips(Endpoint):
@@ -47,6 +60,7 @@ class Template(Endpoint):
 
 urlpatterns = [
     path("jobs/slips", Slips.as_view()),
+    path("directories", Directories.as_view()),
     path("templates", Templates.as_view()),
     path("templates/<name>", Template.as_view()),
 ]

@@ -1,9 +1,22 @@
 from django.urls import include, path
 
-from gridweb.dashboard import alter, history, job_actions, job_list, job_page, output, overview, sessions, submit
+from gridweb.dashboard import (
+    alter,
+    history,
+    job_actions,
+    job_list,
+    job_page,
+    output,
+    overview,
+    picker,
+    sessions,
+    submit,
+)
 
 urlpatterns = [
     path("", overview.overview_page),
+    path("alerts/dismiss", overview.dismiss),
+    path("alerts/<int:alert_id>/dismiss", overview.dismiss),
     path("sign-in/<secret>", sessions.sign_in),
     path("sign-out", sessions.sign_out),
     path("jobs", job_list.job_list),
@@ -19,6 +32,7 @@ urlpatterns = [
     path("jobs/<int:job_id>/change", alter.alter_page),
     path("submit", submit.submit_page),
     path("submit/check", submit.check),
+    path("submit/directories", picker.directories),
     path("submit/save", submit.save_template),
     path("submit/forget", submit.delete_template),
     path("history", history.history_page),

@@ -96,7 +96,11 @@ def write_an_array(cluster, tab):
 
     (cluster.work / "my results").mkdir()
     tab.get_by_text("Files and arguments").click()
-    tab.locator("[name=workdir]").fill(str(cluster.work / "my results"))
+    tab.locator("[name=workdir]").fill(str(cluster.work))
+    press(tab, "Browse for the working directory")
+    press(tab, "my results")
+    expect(tab.locator("#listing")).to_contain_text("no directories")
+    press(tab, "Choose this directory")
     expect(tab.locator("[name=workdir]")).to_have_value(str(cluster.work / "my results"))
 
     press(tab, "Templates")

@@ -151,6 +151,18 @@ def test_changing_a_job_touches_only_the_edited_fields(played, alice):
     assert (spec.name, spec.after, spec.env, spec.start_after) == ("kept", [7], {"A": "1"}, 2**32)
 
 
+def test_operators_alone_see_and_dismiss_alerts(played, alice):
+    job = played.submit()
+    played.settle()
+    played.end(job, failure="prolog", reason="the prolog fell over", hook_status=1)
+    root = signed_in(ROOT)
+    assert "Alerts" not in words(alice.get("/"))
+    assert alice.post("/alerts/dismiss").status_code == 403
+    assert "the prolog fell over" in words(root.get("/"))
+    root.post("/alerts/dismiss")
+    assert "the prolog fell over" not in words(root.get("/"))
+
+
 def test_the_export_has_every_run_once_and_no_formula(played, alice, monkeypatch):
     monkeypatch.setattr("gridweb.dashboard.history.EXPORTED_AT_ONCE", 2)
     now = time.time()

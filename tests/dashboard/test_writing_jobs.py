@@ -7,7 +7,7 @@ from hypothesis import strategies as some
 from gridweb.language.directives import spec_from_fields
 from gridweb.language.errors import Invalid, NotFound
 from gridweb.language.option_sources import Reader, gather
-from gridweb.language.option_writing import command_line, with_field, with_resources
+from gridweb.language.option_writing import WRITERS, command_line, with_field, with_resources
 from gridweb.language.options import Surroundings
 from gridweb.language.spec import JobSpec, Parallel
 from gridweb.services import templates
@@ -52,6 +52,11 @@ def test_a_jobs_command_line_asks_for_the_same_job():
     spec.queues, spec.hold, spec.rerun, spec.priority, spec.after, spec.verify = ["q"], True, False, -5, ["b"], "warn"
     settings = Reader(str).command_line(deque(command_line(spec)))
     assert JobSpec(**gather([settings], Surroundings(None, None, dict, str)).fields) == spec
+
+
+def test_a_copy_of_a_job_has_a_way_to_keep_every_field():
+    kept_beside = {"script", "command", "script_name", "args", "use_shell", "env", "submit_env", "start_after"}
+    assert set(JobSpec.__struct_fields__) - WRITERS.keys() == kept_beside
 
 
 def test_the_usual_slips_are_named_and_sound_requests_are_not(played):

@@ -1,19 +1,23 @@
 """Work on a user's files that may hang. Each errand has a process of its own."""
 
 import os
+import re
 import signal
 import socket
 import stat
 from contextlib import suppress
+from itertools import islice
 
 from gridweb_agent.shepherd import cgroups, spool, tokens, tree
 from gridweb_agent.shepherd.failure import Failed, cause
 from gridweb_agent.shepherd.identity import become, user_named
 from gridweb_agent.shepherd.messages import Errand, Site, Sweep, TokenCommand
-from gridweb_agent.wire import FileReply, FileRequest, decode, encode
+from gridweb_agent.wire import FileReply, FileRequest, Listing, decode, encode
 
 READ_SECONDS = 20
 LONGEST_READ = 8 * 2**20
+MOST_ENTRIES = 100_000  # looked at in one directory
+HOME = re.compile(r"(~|\$HOME)(/+|$)")
 
 
 def serve(site: Site, agent: socket.socket, parent_cgroup: str | None) -> None:
@@ -35,7 +39,9 @@ def serve(site: Site, agent: socket.socket, parent_cgroup: str | None) -> None:
 
 def _reply(request: FileRequest) -> FileReply:
     try:
-        become(user_named(request.user))
+        become(user := user_named(request.user))
+        if request.listing:
+            return FileReply(request.id, listing=_listing(user.home, request.path, request.length))
         # O_PATH does not open the file itself, which for a device or a pipe would have effects.
         handle = os.open(request.path, os.O_PATH)
         found = os.fstat(handle)
@@ -47,6 +53,19 @@ def _reply(request: FileRequest) -> FileReply:
     except (Failed, OSError, OverflowError, ValueError) as error:
         return FileReply(request.id, error=f'can\'t read "{request.path}": {cause(error)}')
     return FileReply(request.id, data, offset, found.st_size)
+
+
+def _listing(home: str, given: str, most: int) -> Listing:
+    at_home = HOME.match(given)
+    path = os.path.normpath(os.path.join(home, given[at_home.end() :] if at_home else given))
+    with os.scandir(path) as entries:
+        names = [entry.name for entry in islice(entries, MOST_ENTRIES) if _is_directory(entry)]
+        complete = len(names) <= most and next(entries, None) is None
+    return Listing(path, sorted(names, key=lambda name: (name.startswith("."), name.lower()))[:most], complete)
+
+
+def _is_directory(entry: os.DirEntry[str]) -> bool:
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # `is_dir` raises for a barred link
 
 
 def _kill_leftovers(site: Site, shepherd: str) -> None:
