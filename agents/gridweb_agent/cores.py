@@ -54,7 +54,7 @@ def pin(cores: Sequence[Core], used: Collection[int], launch: Launch) -> Pinning
     free = {core for core in cores if any(map(allowed, core.processors)) and set(core.processors).isdisjoint(used)}
     chosen = _choose(cores, free, binding, binding.count or launch.slots)
     if not chosen:
-        why = f"the {len(free)} free of its host's {len(cores)} cores do not fit" if free else "no core was free"
+        why = f"its request did not fit the free cores, {len(free)} of {len(cores)}" if free else "no core was free"
         return Pinning(everywhere, outcome=f"unbound: {why}")
     bound = sorted(number for core in chosen for number in core.processors if allowed(number))
     places = ":".join(f"{socket},{core}" for (socket, core), _ in sorted(chosen))
