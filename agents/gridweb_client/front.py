@@ -50,7 +50,8 @@ def _converse(name: str, sent: "dict[str, Any]") -> int:
 
 
 def _invocation(name: str) -> "dict[str, Any]":
-    files, seen = {}, []
+    files = {}
+    seen: list[str] = []
     if name in DEFAULTS:
         for path in f"~/{DEFAULTS[name]}", DEFAULTS[name]:
             real = os.path.expanduser(path)
@@ -81,17 +82,24 @@ def _supply(name: str, sent: "dict[str, Any]", answer: "dict[str, str]") -> None
         sent.update(env=_environment(), whole_env=True)
     elif need == "edit" and name == "qconf" and "edit" not in sent:
         sent["edit"] = {"text": _edit(text), "note": answer["note"]}
+    elif need == "jsv" and name == "qsub" and _follows("-jsv", text, sent):
+        sent.setdefault("verdicts", []).append(_verify(text, answer["note"]))
     else:
         raise Failure(f"the server asked for what this command does not give: {need} {text[:200]}")
 
 
 def _was_named(path: str, sent: "dict[str, Any]") -> bool:
     """By the user: as an argument, or after -@ in a script or a file of options."""
-    if path in sent["argv"]:
+    return path in sent["argv"] or _follows("-@", path, sent)
+
+
+def _follows(flag: str, path: str, sent: "dict[str, Any]") -> bool:
+    if (flag, path) in zip(sent["argv"], sent["argv"][1:], strict=False):
         return True
     texts = [text for text in (*sent["files"].values(), sent.get("stdin")) if isinstance(text, str)]
-    wanted = f" -@ {' '.join(path.translate(PUNCTUATION).split())} "
-    return any(wanted in f" {' '.join(text.replace('-@', ' -@').translate(PUNCTUATION).split())} " for text in texts)
+    wanted = f" {flag} {' '.join(path.translate(PUNCTUATION).split())} "
+    spaced = (text.replace(flag, f" {flag}").replace("#", " #").translate(PUNCTUATION) for text in texts)
+    return any(wanted.replace("#", " #") in f" {' '.join(text.split())} " for text in spaced)
 
 
 def _read(source: str | bytes | int) -> str | dict[str, str]:
@@ -118,6 +126,16 @@ def _edit(text: str) -> str:
     if not isinstance(edited, str):
         raise Failure(f"cannot read what the editor saved: {edited['error']}")
     return edited
+
+
+def _verify(url: str, question: str) -> "dict[str, Any]":
+    from gridweb_client.verifier import ask_once
+
+    seconds = os.environ.get("SGE_JSV_TIMEOUT", "10")
+    if not (seconds.isdecimal() and int(seconds)):
+        raise Failure("SGE_JSV_TIMEOUT must be a whole number of seconds above 0")
+    parameters, variables = fastjson.loads(question)
+    return ask_once(os.fsdecode(_raw(url.removeprefix("script:"))), parameters, variables, float(seconds))._asdict()
 
 
 def _environment() -> dict[str, str]:

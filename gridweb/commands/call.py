@@ -1,9 +1,11 @@
 """One run of a q-command: what its front end sent, and what it is told.
 
-The front end holds no logic. A command that lacks a file, the standard input or an edit raises `Need`; the front
-end fetches that and sends the whole call again. So a command gathers all its input before it changes anything.
+The front end holds no logic. A command that lacks a file, the standard input, an edit or a verifier's answer raises
+`Need`; the front end fetches that and sends the whole call again. So a command gathers all its input before it
+changes anything.
 """
 
+import json
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, timedelta, timezone, tzinfo
@@ -26,6 +28,14 @@ class Edit(msgspec.Struct):
     note: str  # what the command left for itself
 
 
+class Verdict(msgspec.Struct):
+    """A client JSV's `Answer`."""
+
+    lines: list[str]
+    complaints: str
+    failure: str
+
+
 class Invocation(msgspec.Struct):
     """Bytes that are not UTF-8 travel as surrogates."""
 
@@ -41,11 +51,12 @@ class Invocation(msgspec.Struct):
     files: dict[str, str | Unreadable] = {}
     stdin: str | None = None
     edit: Edit | None = None
+    verdicts: list[Verdict] = []  # in the order in which they were asked for
     resume: str | None = None
 
 
 class Need(Exception):
-    def __init__(self, what: Literal["file", "stdin", "env", "edit"], text: str = "", note: str = "") -> None:
+    def __init__(self, what: Literal["file", "stdin", "env", "edit", "jsv"], text: str = "", note: str = "") -> None:
         self.what, self.text, self.note = what, text, note
 
 
@@ -104,6 +115,12 @@ class Call:
         if self.sent.edit is None:
             raise Need("edit", text, note)
         return self.sent.edit
+
+    def verdict(self, turn: int, path: str, parameters: list[str], variables: list[str]) -> Verdict:
+        """Of the verifier that the user named, which the front end runs as that user."""
+        if turn >= len(self.sent.verdicts):
+            raise Need("jsv", path, json.dumps([parameters, variables]))
+        return self.sent.verdicts[turn]
 
     @cached_property
     def zone(self) -> tzinfo:

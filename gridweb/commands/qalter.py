@@ -21,7 +21,7 @@ from gridweb.language.spec import JobSpec
 from gridweb.services import alteration, listing
 from gridweb.services.targets import Outcome, Target, unfinished
 
-ONLY_AT_SUBMISSION = "-b", "-C", "-clear", "-now", "-shell", "-sync", "-terse", "-verify"
+ONLY_AT_SUBMISSION = "-b", "-C", "-clear", "-jsv", "-now", "-shell", "-sync", "-terse", "-verify"
 OWN = {
     "-h": Option(
         "-h", "u|o|s|U|O|S|n", "set the user's, operator's or system's hold; capitals release, n releases all"

@@ -11,14 +11,14 @@ from gridweb.commands.outcomes import refuse
 from gridweb.commands.submitting import announce, asked_fields, classic_exits, surroundings
 from gridweb.jobs.rows import job_number
 from gridweb.language.directives import MERGED
-from gridweb.language.errors import Conflict, Denied, Invalid, NotFound
+from gridweb.language.errors import Conflict, Denied, Invalid, NotFound, Unavailable
 from gridweb.language.option_sources import BadOption, BadValue, Reader, gather
 from gridweb.language.options import OPTIONS, Option
 from gridweb.language.spec import JobSpec
 from gridweb.services import alteration
 from gridweb.services.targets import Target, unfinished
 
-NOT_FOR_COPIES = "-b", "-C", "-clear", "-now", "-sync", "-verify"
+NOT_FOR_COPIES = "-b", "-C", "-clear", "-jsv", "-now", "-sync", "-verify"
 TABLE = {flag: option for flag, option in OPTIONS.items() if flag not in NOT_FOR_COPIES} | {
     "-failed": Option("-failed", "", "copy only the tasks that failed"),
     "-h": Option("-h", "u", "hold the copy until qrls"),
@@ -58,7 +58,7 @@ def run(call: Call) -> None:
                     announce(call, job, request.terse)
             except NotFound:
                 refuse(call, f'job "{target.job}" does not exist', REFUSED)
-            except (Invalid, Denied, Conflict) as refusal:
+            except (Invalid, Denied, Conflict, Unavailable) as refusal:
                 refuse(call, refusal.message, REFUSED)
 
 

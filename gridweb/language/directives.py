@@ -42,7 +42,8 @@ def _directed(given: JobSpec) -> dict[str, Any]:
     """The given directory and variables stand in for qsub's own, so -cwd and -V add nothing to them."""
     surroundings = Surroundings(given.workdir, None, lambda: given.env, _no_file)
     request = gather([Reader(_no_file).script(given.script or "", "#$")], surroundings)
-    for option, asked in ("-b y", request.binary), ("-sync y", request.sync), ("-verify", request.show_only):
+    steering = {"-b y": request.binary, "-sync y": request.sync, "-verify": request.show_only}
+    for option, asked in (steering | {"-jsv": bool(request.verifiers)}).items():
         if asked:
             raise Invalid(f"{option} works only with qsub")
     return request.fields

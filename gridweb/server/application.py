@@ -1,5 +1,6 @@
 """Routes each connection: websockets to Channels, static files to ServeStatic, and the rest to Django."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import drf_spectacular_sidecar
 from django.conf import settings
 from django.core.handlers.exception import convert_exception_to_response
 from django.core.handlers.wsgi import WSGIHandler
-from servestatic import ServeStaticASGI
+from servestatic import ServeStaticASGI  # type: ignore[import-untyped]
 
 from gridweb.dashboard import routing
 from gridweb.server.bridge import Bridge, Receive, Scope, Send
@@ -20,9 +21,10 @@ class BareHandler(WSGIHandler):
 
 
 def build_application() -> Any:
+    slow = ThreadPoolExecutor(8, "slow")  # so there are at most this many verifiers
     # Each has its own threads, so that pages that wait for an agent cannot keep the agent from answering.
-    agents, scripts = Bridge(BareHandler(), "agents", 2), Bridge(BareHandler(), "api", 8)
-    pages = Bridge(WSGIHandler(), "pages", 8)
+    agents, scripts = Bridge(BareHandler(), "agents", 2, slow), Bridge(BareHandler(), "api", 8, slow)
+    pages = Bridge(WSGIHandler(), "pages", 8, slow)
     static = ServeStaticASGI(pages, max_age=60)
     for directory in *settings.STATICFILES_DIRS, Path(drf_spectacular_sidecar.__file__).with_name("static"):
         static.add_files(directory, settings.STATIC_URL)

@@ -1,7 +1,8 @@
 """Runs Django's views on a few long-lived threads, each with its own database connection.
 
 Django's own ASGI handler starts a thread and opens a connection for every request, which costs seven times what a
-submission does. A view that answers `Parked` gives its thread back, and is run again when it is woken.
+submission does. A view that answers `Parked` gives its thread back, and is run again when it is woken. One
+that must wait for an outside program is run again on the threads of the slow lane.
 """
 
 import asyncio
@@ -16,19 +17,21 @@ from typing import Any
 from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
-from gridweb import wake
+from gridweb import slow_lane, wake
 from gridweb.accounts.identity import PEER_UID
 from gridweb.parking import WAITED, Parked
 
-Scope = Message = dict[str, Any]
+Scope = dict[str, Any]
+Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
 
 class Bridge:
-    def __init__(self, handler: WSGIHandler, name: str, threads: int) -> None:
+    def __init__(self, handler: WSGIHandler, name: str, threads: int, slow_threads: ThreadPoolExecutor) -> None:
         self._handler = handler
-        self._threads = ThreadPoolExecutor(threads, name)
+        self._threads = ThreadPoolExecutor(threads, name, slow_lane.keep_clear)
+        self._slow_threads = slow_threads
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         pieces = [await receive()]
@@ -38,8 +41,11 @@ class Bridge:
         loop, began = asyncio.get_running_loop(), time.monotonic()
         while True:
             mark = wake.mark()
-            own = {"wsgi.input": BytesIO(body), "CONTENT_LENGTH": str(len(body)), WAITED: time.monotonic() - began}
-            response = await loop.run_in_executor(self._threads, self._respond, environ | own)
+            respond = partial(self._respond, environ | {WAITED: time.monotonic() - began}, body)
+            try:
+                response = await loop.run_in_executor(self._threads, respond)
+            except slow_lane.ChangeLane:
+                response = await loop.run_in_executor(self._slow_threads, respond)
             if not isinstance(response, Parked):
                 break
             if not await _rest(response, mark, receive):
@@ -51,8 +57,9 @@ class Bridge:
             {"type": "http.response.body", "body": response.content if isinstance(response, HttpResponse) else b""}
         )
 
-    def _respond(self, environ: dict[str, Any]) -> HttpResponseBase:
-        return self._handler.get_response(WSGIRequest(environ))
+    def _respond(self, environ: dict[str, Any], body: bytes) -> HttpResponseBase:
+        own = {"wsgi.input": BytesIO(body), "CONTENT_LENGTH": str(len(body))}
+        return self._handler.get_response(WSGIRequest(environ | own))
 
     async def _stream(self, pieces: Iterator[bytes], receive: Receive, send: Send) -> None:
         loop, left = asyncio.get_running_loop(), asyncio.ensure_future(receive())

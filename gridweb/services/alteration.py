@@ -19,6 +19,7 @@ from gridweb.services.jobs import existing_job
 from gridweb.services.permissions import is_operator, may_look_inside
 from gridweb.services.submission import Submitted, explain_demand, submit
 from gridweb.services.targets import Chosen, Outcome, Target, act
+from gridweb.services.verification import check_alteration
 from gridweb_agent.wire import encode
 
 Edit = Callable[[JobSpec], JobSpec]
@@ -55,6 +56,7 @@ def _alter(ledger: Ledger, caller: Caller, job: JobRow, edit: Edit) -> bool:
     if not changed:
         return False
     _check_changes(caller, job, changed, raised=after.priority > max(before.priority, 0))
+    check_alteration(before, after, changed)
     demand = demand_for(current(), submission.read_submitter(), after)
     categories.store([demand])
     job.name, job.mail_when, job.category_id = after.name or "", after.mail_when, categories.category_of(demand)

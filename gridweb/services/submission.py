@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
+from django.db import transaction
 
+from gridweb import slow_lane
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.current import current
 from gridweb.cluster.resolved import Configuration
@@ -25,6 +27,7 @@ from gridweb.language.validation import checked
 from gridweb.scheduler.access import admits_user
 from gridweb.scheduler.types import Demand, Explanation
 from gridweb.services.permissions import is_operator
+from gridweb.services.verification import verified
 from gridweb_agent.wire import encode
 
 MAX_JOBS = 20_000  # in one request
@@ -36,6 +39,11 @@ class Submitted(msgspec.Struct):
     name: str
     tasks: str | None  # of an array: `1-10:1`
     warning: str | None = None  # with -w w: why it could never run
+
+
+class Receipt(NamedTuple):
+    key: str
+    digest: str  # of the request as it came, since a verifier need not answer the same twice
 
 
 class Prepared(NamedTuple):
@@ -53,23 +61,36 @@ def submit(caller: Caller, specs: Sequence[JobSpec], key: str | None = None) -> 
         raise Invalid(f"an idempotency key has up to {MAX_KEY} printable characters", "Idempotency-Key")
     configuration = current()
     _check_submitter(configuration, caller)
+    receipt = Receipt(key, hashlib.sha256(encode(specs)).hexdigest()) if key else None
+    ids = None
+    if configuration.settings.jsv_url:
+        slow_lane.enter()
+        if earlier := _repeated(caller, receipt, len(specs)):
+            return earlier
+        with transaction.atomic():  # the verifier is told each job's id
+            ids = sql.advance("job", len(specs))
     prepared, warnings = [], []
     for index, spec in enumerate(specs):
         try:
+            if ids:
+                spec = verified(configuration, caller, spec, ids[index])
+                configuration = current()  # it may have changed meanwhile
             prepared.append(_prepare(configuration, caller, spec))
             warnings.append(_verify(prepared[-1]))
         except Refusal as refusal:
             raise refusal.in_item(index) if len(specs) > 1 else refusal from None
     with changing(caller) as ledger:
-        first = _store_once(ledger, configuration, caller, prepared, key)
-    return [
-        Submitted(first + index, job.spec.name or "", array_text(job.spec), warning)
-        for index, (job, warning) in enumerate(zip(prepared, warnings, strict=True))
-    ]
+        if earlier := _repeated(caller, receipt, len(specs)):
+            return earlier
+        ids = ids or sql.advance("job", len(specs))
+        _store(ledger, configuration, caller, dict(zip(ids, prepared, strict=True)))
+        if receipt:
+            sql.insert("jobs_receipt", ("owner", *Receipt._fields, "first_job"), [(caller.name, *receipt, ids[0])])
+    return [_submitted(job_id, job.spec, warning) for job_id, job, warning in zip(ids, prepared, warnings, strict=True)]
 
 
 def preview(caller: Caller, spec: JobSpec) -> Explanation:
-    """Whether this job could start now, later or never. Refuses what `submit` would refuse."""
+    """Whether this job could start now, later or never. Refuses what `submit` would, its verifier aside."""
     configuration = current()
     _check_submitter(configuration, caller)
     return explain_demand(_prepare(configuration, caller, spec).demand)
@@ -118,35 +139,34 @@ def _verify(job: Prepared) -> str | None:
     return explanation.summary if explanation.standing == "never" else None
 
 
-def _store_once(
-    ledger: Ledger, configuration: Configuration, caller: Caller, jobs: list[Prepared], key: str | None
-) -> int:
-    """Returns the first job's id."""
-    if not key:
-        return _store(ledger, configuration, caller, jobs)
-    digest = hashlib.sha256("".join(job.text for job in jobs).encode()).hexdigest()
-    receipt = 'SELECT digest, first_job FROM jobs_receipt WHERE owner = %s AND "key" = %s'
-    for earlier, first in sql.select(receipt, [caller.name, key]):
-        if earlier != digest:
+def _submitted(job_id: int, spec: JobSpec, warning: str | None = None) -> Submitted:
+    return Submitted(job_id, spec.name or "", array_text(spec), warning)
+
+
+def _repeated(caller: Caller, receipt: Receipt | None, count: int) -> list[Submitted]:
+    """The jobs that this request has made before, if any."""
+    if not receipt:
+        return []
+    stored = 'SELECT digest, first_job FROM jobs_receipt WHERE owner = %s AND "key" = %s'
+    for digest, first in sql.select(stored, [caller.name, receipt.key]):
+        if digest != receipt.digest:
             raise Conflict("this idempotency key was used for a different request", "Idempotency-Key")
-        return int(first)
-    first = _store(ledger, configuration, caller, jobs)
-    sql.insert("jobs_receipt", ("owner", "key", "digest", "first_job"), [(caller.name, key, digest, first)])
-    return first
+        made = rows.submissions(range(first, first + count))
+        return [_submitted(job_id, made[job_id].read_spec()) for job_id in sorted(made)]
+    return []
 
 
-def _store(ledger: Ledger, configuration: Configuration, caller: Caller, jobs: list[Prepared]) -> int:
+def _store(ledger: Ledger, configuration: Configuration, caller: Caller, jobs: dict[int, Prepared]) -> None:
     _check_room(configuration, caller, len(jobs))
-    categories.store(job.demand for job in jobs)
-    ids, submitter = sql.advance("job", len(jobs)), encode(caller.account).decode()
+    categories.store(job.demand for job in jobs.values())
+    submitter = encode(caller.account).decode()
     group, department = caller.account.group, _department(configuration, caller)
     submissions = []
     added: dict[str, list[JobRow]] = {}
-    for job_id, job in zip(ids, jobs, strict=True):
+    for job_id, job in jobs.items():
         _add(ledger, job_id, job, added)
         submissions.append((job_id, group, department, job.spec.account, caller.host, submitter, job.text))
     sql.insert("jobs_submission", SubmissionRow.__struct_fields__, submissions)
-    return ids[0]
 
 
 def _add(ledger: Ledger, job_id: int, prepared: Prepared, added: dict[str, list[JobRow]]) -> None:

@@ -1,10 +1,15 @@
+from types import SimpleNamespace
+
 import pytest
 from django.db import transaction
 
-from gridweb.alerts import clear_alert, raise_alert
+from gridweb import mailing
+from gridweb.alerts import clear_alert, raise_alert, tasks
+from gridweb.alerts.models import Alert
 from gridweb.language.errors import Denied, NotFound
 from gridweb.services.alerts import dismiss_alerts, list_alerts
 from support.cluster import ALICE, ROOT
+from support.settings import set_global
 
 
 def messages():
@@ -37,3 +42,25 @@ def test_alerts_are_for_operators(played):
     for service in list_alerts, dismiss_alerts:
         with pytest.raises(Denied):
             service(ALICE)
+
+
+def test_many_alerts_make_one_mail_which_is_tried_again_if_it_fails(played, monkeypatch):
+    sent, clock = [], SimpleNamespace(time=lambda: now)
+
+    def send_mail(subject, text, sender, recipients):
+        sent.append((subject, len(text.splitlines()), recipients))
+        if len(sent) == 1:
+            raise OSError("no mail server")
+
+    monkeypatch.setattr(mailing, "send_mail", send_mail)
+    monkeypatch.setattr(tasks, "time", clock)
+    set_global(administrator_mail="a@example.org,b@example.org")
+    with transaction.atomic():
+        for host in range(500):
+            raise_alert(f"host/{host}", f"host {host} is lost")
+    start = Alert.objects.latest("id").raised_at
+    for later, tries in (1, 0), (30, 1), (31, 1), (600, 2), (10**6, 2):
+        now = start + later
+        tasks.mail_alerts()
+        assert len(sent) == tries
+    assert sent[1] == ("Gridweb: 500 alerts", 500, ("a@example.org", "b@example.org"))

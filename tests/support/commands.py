@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gridweb.commands import views
-from gridweb.commands.call import Call, Invocation, Need, Unreadable
+from gridweb.commands.call import Call, Invocation, Need, Unreadable, Verdict
 from support.cluster import ALICE
 
 ENVIRONMENT = {"HOME": "/home/alice", "PATH": "/bin", "COLOUR": "red"}
@@ -44,6 +44,8 @@ def command(line, *more, caller=ALICE, files=None, stdin="", **fields):
                 sent.files[need.text] = files.get(need.text, Unreadable("No such file or directory"))
             elif need.what == "stdin":
                 sent.stdin = stdin
+            elif need.what == "jsv":
+                sent.verdicts.append(Verdict(["RESULT STATE ACCEPT"], "", ""))
             else:
                 sent.env, sent.whole_env = dict(ENVIRONMENT), True
         else:

@@ -5,7 +5,7 @@ from collections import deque
 from gridweb.commands.arguments import usage
 from gridweb.commands.call import Call
 from gridweb.commands.job_text import describe_spec
-from gridweb.commands.qsub import waiting
+from gridweb.commands.qsub import verifiers, waiting
 from gridweb.commands.submitting import (
     QUESTIONS,
     announce,
@@ -15,7 +15,7 @@ from gridweb.commands.submitting import (
     unable_to_run,
     verdict,
 )
-from gridweb.language.errors import Conflict, Denied, Invalid
+from gridweb.language.errors import Conflict, Denied, Invalid, Unavailable
 from gridweb.language.option_sources import BadOption, Reader, gather
 from gridweb.language.options import OPTIONS, Request
 from gridweb.language.spec import JobSpec
@@ -32,7 +32,7 @@ USAGE = usage(
 DEFAULTS = "~/.sge_request", ".sge_request"
 SUBMITTERS_VARIABLES = "HOME", "LOGNAME", "MAIL", "PATH", "SHELL", "TZ"
 UNREADABLE = "Unable to read script file because of error"
-CANNOT_OPEN, NO_INPUT = 14, 4  # Grid Engine's exit codes
+CANNOT_OPEN, NO_INPUT, NO_VERIFIER = 14, 4, 3  # Grid Engine's exit codes
 
 
 class NoScript(Invalid):
@@ -53,7 +53,9 @@ def run(call: Call) -> None:
             return
         try:
             _submit(call, request, spec)
-        except (Invalid, Denied, Conflict) as refusal:
+        except verifiers.BadVerifier as error:
+            call.fail(f"qsub: {error.message}", NO_VERIFIER)
+        except (Invalid, Denied, Conflict, Unavailable) as refusal:
             call.fail(unable_to_run(refusal.message))
 
 
@@ -98,7 +100,9 @@ def _submitters_variables(call: Call) -> dict[str, str]:
 def _submit(call: Call, request: Request, spec: JobSpec) -> None:
     if request.show_only:
         call.stdout += describe_spec(call, checked(spec))
-    elif spec.verify in QUESTIONS:
+        return
+    spec = verifiers.verified(call, request.verifiers, spec)
+    if spec.verify in QUESTIONS:
         possible, answer = verdict(submission.preview(call.caller, spec), spec.verify)
         if not possible:
             raise Invalid(answer)

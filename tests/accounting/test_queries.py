@@ -1,0 +1,52 @@
+import time
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from gridweb.services import accounting
+from gridweb.services.accounting import RecordFilter, records, totals
+from gridweb.summaries.models import KEYS
+from gridweb.summaries.tasks import add_up
+from support.cluster import ALICE, BOB
+
+
+def run(played, caller, **fields):
+    job = played.submit(caller, **fields)
+    played.settle()
+    played.end(job, exit_status=0, usage={"cpu": 2})
+
+
+def test_totals_are_exact_before_and_after_they_are_added_up(played):
+    for step in add_up, add_up, int:
+        run(played, ALICE, tasks="1-3", account="lab")
+        run(played, BOB)
+        step()
+    assert [(total.runs, total.cpu) for total in totals(RecordFilter(), ["owner"])] == [(9, 18), (3, 6)]
+    counted = [(total.of, total.runs, total.cpu) for total in totals(RecordFilter(job="*"), KEYS)]
+    assert [(total.of, total.runs, total.cpu) for total in totals(RecordFilter(), KEYS)] == counted
+    assert len(records(RecordFilter(account="lab"))) == 9
+    assert (records(RecordFilter(account="other")), totals(RecordFilter(account="other"))[0].runs) == ([], 0)
+
+
+@pytest.mark.parametrize("few", [1, accounting.FEW])
+def test_an_index_finds_what_reading_everything_does(played, monkeypatch, few):
+    monkeypatch.setattr(accounting, "FEW", few)
+    run(played, ALICE, name="early")
+    between = time.time()
+    run(played, ALICE, name="late")
+    for wanted in {"job": "la*"}, {"started_after": between}, {"ended_after": between, "owner": "alice"}:
+        assert [record.name for record in records(RecordFilter(**wanted))] == ["late"]
+
+
+@pytest.mark.parametrize(
+    "wanted",
+    [{"job": "1"}, {"job": "name"}, {"owner": "bob"}, {"host": "a"}, {"started_after": 1}, {"ended_before": 1}],
+)
+def test_no_filter_reads_all_runs(played, wanted):
+    with CaptureQueriesContext(connection) as queries:
+        records(RecordFilter(**wanted))
+        totals(RecordFilter(**wanted), ["queue"])
+    for query in queries:
+        steps = [step for *_, step in connection.connection.execute(f"EXPLAIN QUERY PLAN {query['sql']}")]
+        assert not [step for step in steps if step.startswith(("SCAN run", "SCAN jobs_run", "SCAN submission"))]
