@@ -13,8 +13,7 @@ from gridweb.summaries.sources import ENDED_AFTER, MEASURED
 from gridweb_agent.wire import encode
 
 HEADING = "# Version: 8.1.9\n# \n# Written by Gridweb. To rotate it, move it away.\n# \n"  # some readers skip 4 lines
-# Grid Engine writes a colon within a field as the byte 255.
-WITHIN_FIELD = str.maketrans({":": "\udcff", "\n": " ", "\r": " "})
+WITHIN_FIELD = str.maketrans({":": ";", "\n": " ", "\r": " "})
 RESOURCE_USAGE = *SIZES, *(f"ru_{name}" for name in COUNTS)
 WITH_FRACTION = "ru_maxrss", "ru_inblock"
 RESOURCE_FORMAT = ":".join("{:f}" if name in WITH_FRACTION else "{:.0f}" for name in RESOURCE_USAGE)

@@ -109,7 +109,7 @@ def _job_log(event: Event, job: JobRow, run: RunRow | None, about: str) -> str:
     task = -1 if not run else run.task if job.is_array else 0
     user, _, host = event.actor.rpartition("@")
     actor = joined(user, host) if user else f"qmaster:{run.host if run else ''}"
-    message, at = joined(event.detail.replace(":", ";") or word), int(event.at)
+    message, at = joined(event.detail or word), int(event.at)
     return (
         f"{at}:job_log:{at}:{word}:{job.id}:{task}:NONE:{state}:{actor}:0:{_priority(job)}"
         f":{int(job.submitted_at)}:{about}:{message}"

@@ -23,6 +23,7 @@ from gridweb_client.verifier import Answer, Broken, Verifier
 ALERT = "jsv"
 LEVELS = {"WARNING": logging.WARNING, "ERROR": logging.ERROR}
 
+Requests = dict[str, str | int | float | bool]
 Version = tuple[str, int]  # the URL, and when its file last changed
 
 log = logging.getLogger(__name__)
@@ -62,7 +63,7 @@ wake.listen(wake.SETTINGS, pool.follow_settings)
 def verified(configuration: Configuration, caller: Caller, spec: JobSpec, job_id: int) -> JobSpec:
     """The job as the verifier wants it, still to be checked. This waits, so call it outside any transaction."""
     url = configuration.settings.jsv_url or ""
-    hard, soft = (_in_seconds(configuration, requests) for requests in (spec.resources, spec.soft_resources))
+    hard, soft = (_spelled_out(configuration, requests) for requests in (spec.resources, spec.soft_resources))
     submitter = jsv.Submitter(caller.name, caller.account.group, caller.host)
     question = jsv.Question(replace(spec, resources=hard, soft_resources=soft), submitter, "server", job_id)
     try:
@@ -85,16 +86,16 @@ def check_alteration(before: JobSpec, after: JobSpec, fields: Collection[str]) -
         raise Denied(f"rejected due to jsv_allowed_mod configuration which does not allow: {','.join(sorted(barred))}")
 
 
-def _in_seconds(
-    configuration: Configuration, requests: dict[str, str | int | float | bool]
-) -> dict[str, str | int | float | bool]:
-    """Scripts written for Grid Engine's master count on times as plain numbers."""
-    plain = dict(requests)
+def _spelled_out(configuration: Configuration, requests: Requests) -> Requests:
+    """Scripts written for Grid Engine's master count on full names, and on times as plain numbers."""
+    spelled: Requests = {}
     for name, value in requests.items():
-        if ":" in str(value) and name in configuration.attributes and configuration.attributes[name].type == "TIME":
+        attribute = configuration.attributes.get(name)
+        if attribute and attribute.type == "TIME" and ":" in str(value):
             with suppress(Invalid):  # refused later, unless the verifier mends it
-                plain[name] = f"{parse_time(str(value)):.15g}"
-    return plain
+                value = f"{parse_time(str(value)):.15g}"
+        spelled[attribute.name if attribute else name] = value
+    return spelled
 
 
 def _ask(url: str, question: jsv.Question, seconds: float) -> JobSpec:

@@ -32,7 +32,7 @@ def run(played, **fields):
 
 
 def records(path):
-    return [line.split(":") for line in path.read_text(errors="surrogateescape").splitlines() if line[0] != "#"]
+    return [line.split(":") for line in path.read_text().splitlines() if line[0] != "#"]
 
 
 def jobs_in(*paths):
@@ -46,7 +46,7 @@ def test_each_attempt_is_one_line_of_45_fields(played, settings, tmp_path):
     (fields,) = records(tmp_path / "accounting")
     assert len(fields) == 45
     assert fields[2:7] + fields[11:13] == ["alice", "alice", "sweep", "1", "lab", "0", "3"]
-    assert fields[34:37] + fields[39::3] == ["1", "4", "1.500000", "-l arch=lx*|a\udcffb", "2048.000000"]
+    assert fields[34:37] + fields[39::3] == ["1", "4", "1.500000", "-l arch=lx*|a;b", "2048.000000"]
     assert json.loads((tmp_path / "accounting.jsonl").read_text())["name"] == "sweep"
 
 

@@ -43,7 +43,7 @@ def test_the_include_file_edits_lists_and_variables_and_expands_nothing(played, 
     use(script, "jsv_send_env", shell=shell)
     odd = "$(false) `false` '\" * \\x"
     env = {"ODD": odd, "GONE": "1", "a;false": "1"}
-    resources = {"h_rt": "0:1:0", "arch": "lx*", "h_vmem": "1G"}
+    resources = {"h_rt": "0:1:0", "a": "lx*", "h_vmem": "1G"}
     spec = spec_of(played.submit(args=[odd], env=env, resources=resources, stdout="/o"))
     assert spec.env == {"ODD": odd, "a;false": "1", "SEEN": "60 false false", "COPY": odd * 2}
     assert (spec.resources, spec.queues, spec.stdout) == ({"h_rt": "30", "h_vmem": "1G"}, ["all.q"], None)
