@@ -16,6 +16,7 @@ from gridweb.accounts.caller import Caller
 from gridweb.dashboard import job_form
 from gridweb.dashboard.queries import asked
 from gridweb.dashboard.responses import Visit, page, redirect, render
+from gridweb.jobs import predecessors
 from gridweb.jobs.results import printable
 from gridweb.language.directives import spec_from_fields
 from gridweb.language.errors import Denied, Invalid, Refusal
@@ -73,6 +74,7 @@ def check(request: Visit) -> HttpResponse:
         spec = spec_from_fields(draft.fields)
         answer["values"] = job_form.field_values(spec)
         context = {"spec": spec, "slips": find_slips(request.caller, spec), **_commands(spec, draft)}
+        context["has_predecessors"] = any(getattr(spec, field) for field in predecessors.FIELDS.values())
         context["why"] = submission.preview(request.caller, spec)
     except Refusal as refusal:
         context["refusal"], answer["fault"] = refusal.message, job_form.field_at_fault(refusal.field)
