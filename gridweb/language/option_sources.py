@@ -14,6 +14,7 @@ MAX_OPTIONS = 20_000
 # As in Grid Engine: no escapes, a # outside quotes starts a comment, and a quote left open ends with its line.
 WORD = re.compile(r"""(?:[^ \t\r"'#]+|"[^"]*"?|'[^']*'?)+|#""")
 QUOTED = re.compile(r""""([^"]*)"?|'([^']*)'?""")
+OPTIONAL = re.compile(r"\[([a-z|]+)\]")  # a first argument that may be left out, as in -binding
 
 
 class BadOption(Invalid):
@@ -77,6 +78,8 @@ class Reader:
         if flag not in self._options:
             raise BadOption(f'invalid option argument "{flag[:80]}"')
         wanted = self._options[flag].arguments.split()
+        if wanted and (choices := OPTIONAL.fullmatch(wanted[0])) and not (words and words[0] in choices[1].split("|")):
+            del wanted[0]
         if len(words) < len(wanted):
             raise BadOption(f"{flag} option must have argument")
         return [words.popleft() for _ in wanted]
