@@ -7,11 +7,11 @@ from rest_framework.request import Request
 from gridweb import wake
 from gridweb.accounts.address import address
 from gridweb.accounts.credentials import Agent
-from gridweb.accounts.identity import identify
 from gridweb.api.base import OpenEndpoint, body, reply
 from gridweb.language.errors import Denied
 from gridweb.parking import park
 from gridweb.services import agents
+from gridweb.services.identity import identify
 from gridweb_agent import wire
 
 

@@ -13,9 +13,9 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from gridweb.accounts.caller import Caller
-from gridweb.accounts.identity import identify_user
 from gridweb.language.errors import Invalid, Refusal
 from gridweb.language.typed import convert
+from gridweb.services.identity import identify_user
 from gridweb_agent.wire import encode
 
 Item = TypeVar("Item")

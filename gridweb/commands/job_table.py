@@ -166,7 +166,7 @@ def _request_lines(look: Look, requested: Requested, binding: bool) -> Iterator[
         )
     rows += ((label, ", ".join(map(str, values))) for label, values in lists.items() if values)
     if binding:
-        rows.append(("Binding:", "NONE"))
+        rows.append(("Binding:", spec.binding or "NONE"))
     return (_detail(*row) for row in rows)
 
 

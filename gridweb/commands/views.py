@@ -7,10 +7,10 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_POST
 
-from gridweb.accounts.identity import identify_user
 from gridweb.commands.call import Call, Invocation, Need
 from gridweb.language.errors import NotFound, Refusal
 from gridweb.parking import park
+from gridweb.services.identity import identify_user
 from gridweb_agent.wire import POLL_SECONDS, decode, encode
 
 NAMES = "qacct", "qalter", "qconf", "qdel", "qhold", "qhost", "qmod", "qresub", "qrls", "qselect", "qstat", "qsub"

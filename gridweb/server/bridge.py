@@ -18,8 +18,8 @@ from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from gridweb import slow_lane, wake
-from gridweb.accounts.identity import PEER_UID
 from gridweb.parking import WAITED, Parked
+from gridweb.services.identity import PEER_UID
 
 Scope = dict[str, Any]
 Message = dict[str, Any]

@@ -19,13 +19,13 @@ from OpenSSL import SSL
 
 from gridweb.accounts.address import address
 from gridweb.accounts.caller import Caller
-from gridweb.accounts.identity import local_caller
 from gridweb.cluster.setup import create_cluster
 from gridweb.dispatch import hosts
 from gridweb.server import background, sockets, tls
 from gridweb.server.application import build_application
 from gridweb.server.web import WebServer
 from gridweb.services import accounts, agents
+from gridweb.services.identity import local_caller
 from gridweb_agent import logs
 
 AGENT_PATIENCE_SECONDS = 10

@@ -12,8 +12,8 @@ from django.conf import settings
 from twisted.internet import reactor
 from twisted.protocols.tls import TLSMemoryBIOFactory
 
-from gridweb.accounts.identity import PEER_UID
 from gridweb.api.base import problem
+from gridweb.services.identity import PEER_UID
 
 PEER = struct.Struct("iII")  # pid, uid, gid
 

@@ -1,7 +1,10 @@
 import os
+import subprocess
 import sys
 
-from support.processes import eventually
+import pytest
+
+from support.processes import BIN, eventually
 
 GPUS = "echo 0, GPU-aaaa; echo 1, GPU-bbbb"
 WORK = """
@@ -80,3 +83,43 @@ def test_token_commands_get_the_account_and_the_lifetime(cluster):
         api.patch("config/global", json=hooks | {"token_extend_time": "1:0:0"}).raise_for_status()
     ticket, user = output_of(cluster, "echo $TICKET; echo $USER").splitlines()
     assert (ticket, (cluster.work / "cleared").read_text()) == (f"{user} 3600", f"1 {user}\n")
+
+
+def test_a_job_that_finds_no_free_core_runs_unbound_and_says_so(cluster):
+    cluster.run("qconf", "-rattr", "queue", "slots", "2", cluster.run("qselect").stdout.strip())
+    for _ in range(2):
+        cluster.run("qsub", "-cwd", "-binding", "explicit:0,0", stdin="sleep 100")
+    with cluster.api() as api:
+
+        def bindings():
+            found = [run["binding"] for job in (1, 2) for run in api.get(f"jobs/{job}").json()["runs"]]
+            return len(found) == 2 and all(found) and found
+
+        bound, unbound = eventually(bindings)
+    assert bound.startswith(("Sc", "sc"))
+    assert unbound.startswith("unbound: ")
+    shown = cluster.run("qstat", "-j", "1,2").stdout
+    assert all(text in shown for text in ("set explicit:0,0", f"1:            {bound}\n", f"it runs {unbound}"))
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can start a job as another user")
+def test_a_mapped_user_runs_submits_and_reads_as_its_account(unstarted):
+    unstarted.directory.chmod(0o755)
+    unstarted.work.chmod(0o777)
+    unstarted.start("--no-agent")
+    unstarted.start_agent("node1")
+    relay = {"GRIDWEB_SOCKET": str(unstarted.directory / "node1.sock")}
+
+    def qsub(user, **env):
+        command = [BIN / "qsub", "-cwd", "-sync", "y"]
+        script = "id -un; chmod 600 $SGE_STDOUT_PATH"
+        options = {"cwd": unstarted.work, "env": unstarted.env | env, "user": user, "text": True, "timeout": 60}
+        return subprocess.run(command, input=script, capture_output=True, check=False, **options)
+
+    with unstarted.api() as api:
+        api.post("config/host-configurations", json={"name": "node1", "user_map": "daemon=nobody"}).raise_for_status()
+        assert [qsub("daemon").returncode, qsub("nobody", **relay).returncode] == [0, 0]
+        for job in 1, 2:
+            assert api.get(f"jobs/{job}").json()["owner"] == "daemon"
+            assert api.get(f"jobs/{job}/output").text == "nobody\n"
+    assert 'has the account "nobody"' in qsub("daemon", **relay).stderr

@@ -2,13 +2,16 @@
 
 import socket
 import time
+from dataclasses import replace
 from functools import lru_cache
 
 from django.http import HttpRequest
+from msgspec import structs
 
 from gridweb.accounts import credentials
 from gridweb.accounts.caller import Caller
 from gridweb.accounts.credentials import Agent, Kind
+from gridweb.cluster.current import current
 from gridweb.language.errors import Denied, Refusal
 from gridweb.language.hostnames import host_key
 from gridweb_agent.accounts import account_of
@@ -31,10 +34,17 @@ def identify(request: HttpRequest) -> Caller | Agent:
         if found.kind == Kind.TOKEN:
             return found.caller
         agent = Agent(found.host, found.owner or None)
-        return agent.vouch(decode(request.META[VOUCH_KEY], Account)) if VOUCH_KEY in request.META else agent
+        if VOUCH_KEY not in request.META:
+            return agent
+        return _mapped(agent.vouch(decode(request.META[VOUCH_KEY], Account)))
     if PEER_UID in request.META:
-        return local_caller(request.META[PEER_UID])
+        return _mapped(local_caller(request.META[PEER_UID]))
     raise Unauthenticated('send "Authorization: Bearer TOKEN"; `gridweb token` makes a token')
+
+
+def _mapped(caller: Caller) -> Caller:
+    name = current().user_map(caller.host).user_of(caller.name)
+    return caller if name == caller.name else replace(caller, account=structs.replace(caller.account, name=name))
 
 
 def identify_user(request: HttpRequest) -> Caller:
