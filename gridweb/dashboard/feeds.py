@@ -28,9 +28,9 @@ from gridweb.language.errors import Denied, Refusal
 from gridweb.services.accounts import signed_in
 
 GROUP = "pages"
-GATHER_SECONDS = 0.08
+GATHER_SECONDS, PACE_SECONDS = 0.08, 0.3
 # Shares of one core. Pages get the larger while the rest of the server uses less than QUIET.
-BUSY_SHARE, QUIET_SHARE, QUIET = 0.04, 0.3, 0.15
+BUSY_SHARE, QUIET_SHARE, QUIET = 0.04, 0.3, 0.25
 BURST_SECONDS = 0.1  # how much of their share they can save up
 REFUSED, FAILED = 4403, 1011  # close codes; the browser retries after the second
 
@@ -159,8 +159,9 @@ class Feeds:
     async def _pace(self) -> None:
         while True:
             others = time.process_time() - self._spent
-            await asyncio.sleep(1)
-            self._share = QUIET_SHARE if time.process_time() - self._spent - others < QUIET else BUSY_SHARE
+            await asyncio.sleep(PACE_SECONDS)
+            load = (time.process_time() - self._spent - others) / PACE_SECONDS
+            self._share = QUIET_SHARE if load < QUIET else BUSY_SHARE
 
     def _make_stale(self, feeds: set[Feed]) -> None:
         self._stale |= dict.fromkeys(feeds, time.monotonic())
