@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 from django.db import connection
 
 Parameters = Sequence[Any]
+INSERT_ROWS = 32
 MAX_VALUES = 5000  # in one IN list
 
 
@@ -30,10 +32,14 @@ def select_among(statement: str, values: Collection[Any], parameters: Parameters
 
 
 def insert(table: str, columns: Sequence[str], rows: Sequence[Parameters], conflict: str = "") -> None:
-    if rows:
-        with connection.cursor() as cursor:
-            marks = ",".join(["%s"] * len(columns))
-            cursor.executemany(f"INSERT INTO {table} ({quoted(columns)}) VALUES ({marks}) {conflict}", rows)
+    """Many rows to a statement: at each statement a busy thread can take the interpreter for half a millisecond."""
+    whole = len(rows) - len(rows) % INSERT_ROWS
+    joined = [list(chain(*rows[start : start + INSERT_ROWS])) for start in range(0, whole, INSERT_ROWS)]
+    for count, batches in (INSERT_ROWS, joined), (1, rows[whole:]):
+        if batches:
+            marks = ",".join([f"({','.join(['%s'] * len(columns))})"] * count)
+            with connection.cursor() as cursor:
+                cursor.executemany(f"INSERT INTO {table} ({quoted(columns)}) VALUES {marks} {conflict}", batches)
 
 
 def update(table: str, columns: Sequence[str], guards: Sequence[str], rows: Sequence[Parameters]) -> None:

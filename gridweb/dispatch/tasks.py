@@ -39,5 +39,5 @@ def _admit_deferred() -> None:
         with changing() as ledger:
             for job in ledger.adopt(rows.jobs_where(*due)):
                 job.start_after = None
-                ledger.set_progress(job, replace(job.progress, deferred=False))
+                ledger.revise(job, replace(job.progress, deferred=False))
                 ledger.record(job.id, "released", "its start time has come")

@@ -45,6 +45,7 @@ class Ledger:
         self.actor = actor
         self._jobs: dict[int, JobRow] = {}
         self._changed_jobs: dict[int, str | None] = {}  # the stored progress; None for a new job
+        self._revised: set[int] = set()
         self._changed_runs: dict[int, tuple[RunRow, RunState | None]] = {}
         self._ordered: dict[int, RunRow] = {}
         self._events: list[tuple[int, int | None, float, EventKind, str, str]] = []
@@ -70,11 +71,16 @@ class Ledger:
         self._changed_jobs[job.id] = None
 
     def set_progress(self, job: JobRow, progress: Progress) -> None:
-        """Also saves whatever else was changed in the row."""
         self._changed_jobs.setdefault(job.id, job.tasks)
         job.tasks = progress.text
         if not progress.unfinished and job.finished_at is None:
             job.finished_at, job.start_after = self.now, None
+            self._revised.add(job.id)
+
+    def revise(self, job: JobRow, progress: Progress) -> None:
+        """Also saves whatever else was changed in the row, which costs a write to each index."""
+        self._revised.add(job.id)
+        self.set_progress(job, progress)
 
     def add_run(self, run: RunRow) -> None:
         self._changed_runs[run.id] = run, None
@@ -113,17 +119,20 @@ class Ledger:
             wake.on_commit(wake.JOBS, *topics)
 
     def _write_jobs(self) -> None:
-        new, changed = [], []
+        new, revised, moved = [], [], []
         for job_id, stored in self._changed_jobs.items():
             job = self._jobs[job_id]
             progress = job.progress
             derived = progress.state, progress.startable > 0
             if stored is None:
                 new.append(astuple(job) + derived)
+            elif job_id in self._revised:
+                revised.append((*_job_changes(job), *derived, job_id, stored))
             else:
-                changed.append((*_job_changes(job), *derived, job_id, stored))
+                moved.append((job.tasks, *derived, job_id, stored))
         sql.insert("jobs_job", (*JobRow.__struct_fields__, "state", "ready"), new)
-        sql.update("jobs_job", (*JOB_CHANGES, "state", "ready"), ("id", "tasks"), changed)
+        sql.update("jobs_job", (*JOB_CHANGES, "state", "ready"), ("id", "tasks"), revised)
+        sql.update("jobs_job", ("tasks", "state", "ready"), ("id", "tasks"), moved)
 
     def _write_runs(self) -> None:
         if self._ordered:

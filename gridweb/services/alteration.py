@@ -61,7 +61,7 @@ def _alter(ledger: Ledger, caller: Caller, job: JobRow, edit: Edit) -> bool:
     categories.store([demand])
     job.name, job.mail_when, job.category_id = after.name or "", after.mail_when, categories.category_of(demand)
     job.start_after = after.start_after if after.start_after and after.start_after > ledger.now else None
-    ledger.set_progress(job, replace(job.progress, deferred=bool(job.start_after), max_running=after.max_running))
+    ledger.revise(job, replace(job.progress, deferred=bool(job.start_after), max_running=after.max_running))
     sql.update("jobs_submission", ("spec", "account"), ("job_id",), [(encode(after).decode(), after.account, job.id)])
     ledger.record(job.id, "altered", ", ".join(changed))
     for kind, field in predecessors.FIELDS.items():
