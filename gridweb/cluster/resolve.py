@@ -13,8 +13,9 @@ from gridweb.cluster.kinds.people import ACCESS_LIST, MANAGER, OPERATOR, PROJECT
 from gridweb.cluster.kinds.queues import LIMITED, PE, QUEUE, processor_ranges
 from gridweb.cluster.kinds.settings import GLOBAL, HOST_CONFIGURATION, SCHEDULER, jsv_timeout, switched_on
 from gridweb.cluster.resolved import Configuration, HostSettings, QueueSettings, Settings, SettingsByInstance
-from gridweb.language.configuration.lists import parse_parameters, resource_ids
+from gridweb.language.configuration.lists import resource_ids
 from gridweb.language.configuration.types import Attributes, is_none, parse_formula, spelled
+from gridweb.language.reporting import parse_reporting
 from gridweb.language.values import LIMITS, TEXT_TYPES, Complex, parse_number, parse_time, parse_value
 from gridweb.scheduler.model import Access, Cluster, Host, Offer, ParallelEnvironment, Policy, QueueInstance
 
@@ -251,7 +252,7 @@ def settings(conf: Values, scheduler: Values) -> Settings:
         jsv_allowed_mod=frozenset(words(conf["jsv_allowed_mod"])),
         jsv_timeout=jsv_timeout(conf["qmaster_params"]),
         administrator_mail=words(conf["administrator_mail"]),
-        reporting={key.lower(): value for key, value in parse_parameters(conf["reporting_params"] or "").items()},
+        reporting=parse_reporting(conf["reporting_params"] or ""),
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gridweb.cluster.user_map import UserMap
+from gridweb.language.reporting import Reporting
 from gridweb.language.values import Complex
 from gridweb.scheduler.model import Access, Cluster
 
@@ -87,7 +88,7 @@ class Settings:
     jsv_allowed_mod: frozenset[str]
     jsv_timeout: float  # JSV_TIMEOUT in qmaster_params
     administrator_mail: tuple[str, ...]
-    reporting: Mapping[str, str]  # reporting_params, by keys in lower case
+    reporting: Reporting
 
 
 @dataclass(frozen=True, slots=True)

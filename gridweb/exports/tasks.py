@@ -19,12 +19,10 @@ from gridweb.exports import accounting
 from gridweb.exports.appending import append
 from gridweb.exports.models import Cursor
 from gridweb.exports.reporting import Report
-from gridweb.language.errors import Invalid
-from gridweb.language.reporting import Reporting, parse_reporting
+from gridweb.language.reporting import Reporting
 
 BATCH = 6000  # events in one write
 STUCK_SECONDS = 120
-SETTINGS_ALERT = "export/settings"
 
 Lines = Callable[[int, int], Iterable[str]]  # for the events after the first, up to the second
 
@@ -100,11 +98,5 @@ EXPORTS = (
 
 @shared_task
 def write_exports() -> None:
-    try:
-        settings = parse_reporting(current().settings.reporting)
-    except Invalid as error:
-        raise_alert(SETTINGS_ALERT, f"No export is written until reporting_params is mended: {error.message}")
-        return
-    clear_alert(SETTINGS_ALERT)
     for export in EXPORTS:
-        export.tick(settings)
+        export.tick(current().settings.reporting)

@@ -1,8 +1,9 @@
 """The global configuration's `reporting_params`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
+from gridweb.language.configuration.lists import parse_parameters
 from gridweb.language.errors import Invalid
 from gridweb.language.values import parse_bool, parse_time
 
@@ -26,10 +27,10 @@ PARSERS: dict[str, Callable[[str], object]] = {
 }
 
 
-def parse_reporting(parameters: Mapping[str, str]) -> Reporting:
+def parse_reporting(line: str) -> Reporting:
     values = {}
-    for name, text in parameters.items():
-        if not name:
+    for key, text in parse_parameters(line).items():
+        if not (name := key.lower()):
             continue
         if name not in PARSERS:
             raise Invalid(f'"{name}" is none of {", ".join(PARSERS)}')

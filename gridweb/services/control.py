@@ -12,6 +12,7 @@ from gridweb.jobs.progress import NONE, HoldKind
 from gridweb.language.errors import Denied
 from gridweb.services.permissions import is_manager, is_operator, require_manager
 from gridweb.services.targets import Chosen, Outcome, Target, act
+from gridweb.services.verification import check_allowed
 
 Targets = Sequence[Target]
 Users = Collection[str]
@@ -43,6 +44,7 @@ def set_holds(
     for kind, role, allowed in ("system_hold", "manager", is_manager), ("operator_hold", "operator", is_operator):
         if kind in kinds and not allowed(caller):
             raise Denied(f'denied: "{caller.name}" must be {role} to {"set" if on else "remove"} {role} hold')
+    check_allowed({"h"})
 
     def action(ledger: Ledger, chosen: Chosen) -> Iterator[Outcome]:
         before, tasks = chosen.job.progress, chosen.tasks

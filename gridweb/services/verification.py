@@ -78,11 +78,13 @@ def verified(configuration: Configuration, caller: Caller, spec: JobSpec, job_id
 
 def check_alteration(before: JobSpec, after: JobSpec, fields: Collection[str]) -> None:
     """A verifier does not see alterations, so only those in `jsv_allowed_mod` may be made."""
+    if current().settings.jsv_url:
+        check_allowed({name for field in fields for name in changed_parameters(before, after, field)})
+
+
+def check_allowed(parameters: set[str]) -> None:
     settings = current().settings
-    if not settings.jsv_url:
-        return
-    names = {name for field in fields for name in changed_parameters(before, after, field)}
-    if barred := names - settings.jsv_allowed_mod:
+    if settings.jsv_url and (barred := parameters - settings.jsv_allowed_mod):
         raise Denied(f"rejected due to jsv_allowed_mod configuration which does not allow: {','.join(sorted(barred))}")
 
 

@@ -109,12 +109,9 @@ def test_the_reporting_file_tells_jobs_consumables_queues_and_load(played, setti
 
 def test_the_timer_writes_what_is_switched_on_and_names_a_bad_parameter(played, settings, tmp_path):
     run(played)
-    set_global(reporting_params="flush_time=soon")
-    tasks.write_exports()
-    assert "flush_time" in list_alerts(ROOT)[0].message
     set_global(reporting_params=f"accounting=false JSON=true flush_time=0 directory={tmp_path}")
     tasks.write_exports()
     eventually(lambda: not JSON._thread.is_alive())
     assert ([path.name for path in tmp_path.iterdir()], list_alerts(ROOT)) == (["accounting.jsonl"], [])
     with pytest.raises(Invalid, match="colour"):
-        parse_reporting({"colour": "red"})
+        parse_reporting("colour=red")

@@ -12,7 +12,20 @@ from gridweb.language.errors import Invalid
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
 NAMES = {"queues": "all.q", "hosts": "node1", "host-groups": "@allhosts", "complexes": "cpu", "pes": "smp"}
-VALUES = ["true", "false", "7", "cpu=7", "/x", "x", "MONITOR,SIMULATE_EXECDS", "cpu", "mon", "1.1.2030", "to cpu=1"]
+VALUES = [
+    "true",
+    "false",
+    "json",
+    "7",
+    "cpu=7",
+    "/x",
+    "x",
+    "MONITOR,SIMULATE_EXECDS",
+    "cpu",
+    "mon",
+    "1.1.2030",
+    "to cpu=1",
+]
 MATCHED_ONLY = {"calendar", "min_cpu_interval"}  # a job can ask for their values, as for any resource
 
 

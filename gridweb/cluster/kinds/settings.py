@@ -23,6 +23,7 @@ from gridweb.language.configuration.types import (
     Text,
 )
 from gridweb.language.errors import Invalid
+from gridweb.language.reporting import parse_reporting
 from gridweb.language.values import parse_bool, parse_time
 
 SWITCHES = ("SIMULATE_EXECDS", "MONITOR", "PROFILE")
@@ -104,7 +105,7 @@ GLOBAL_FIELDS = (
         kept("execd_params", WORDS, "none", "Switches of Grid Engine's execution daemon.", True),
         Field(
             "reporting_params",
-            WORDS,
+            Maybe(Text(parse_reporting), "none"),
             "accounting=true reporting=false flush_time=00:00:15 joblog=false sharelog=00:00:00",
             "Which accounting files are written, and how often. qacct needs none.",
         ),
