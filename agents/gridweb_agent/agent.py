@@ -34,6 +34,7 @@ from gridweb_agent.wire import (
 log = logging.getLogger(__name__)
 
 SHORTEST_LOAD_REPORT_TIME = 0.1
+LINGER_SECONDS = 0.02
 
 
 class Agent:
@@ -91,9 +92,18 @@ class Agent:
         # One report is in flight at a time, so what happens meanwhile makes the next batch.
         while True:
             while self._load_due or self._ledger.has_news():
+                await self._linger()
                 await persistently(self._report)
             self._something_to_report.clear()
             await self._something_to_report.wait()
+
+    async def _linger(self) -> None:
+        """News of a start frees nothing, so it waits a moment: a short job then needs one report, not two."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LINGER_SECONDS):
+                while not (self._load_due or self._ledger.has_an_end()):
+                    self._something_to_report.clear()
+                    await self._something_to_report.wait()
 
     async def _report(self) -> None:
         reports = Reports(self._ledger.reports(with_usage=self._load_due))

@@ -103,6 +103,9 @@ class Ledger:
     def has_news(self) -> bool:
         return bool(self._unreported)
 
+    def has_an_end(self) -> bool:
+        return any(self.runs[key].record.end for key in self._unreported)
+
     def reports(self, with_usage: bool) -> list[RunReport]:
         """Hand each of these back to `acknowledged` or to `undelivered`."""
         keys = dict.fromkeys(islice(self._unreported, MOST_RUNS_IN_A_REPORT))

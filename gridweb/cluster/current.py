@@ -3,12 +3,11 @@
 import threading
 from typing import NamedTuple
 
-from django.db import connection
-
 from gridweb.cluster.inventory import Inventory, load
 from gridweb.cluster.models import Stamp
 from gridweb.cluster.resolve import resolve
 from gridweb.cluster.resolved import Configuration
+from gridweb.database import sql
 
 STAMP_QUERY = f"SELECT value FROM {Stamp._meta.db_table}"
 
@@ -28,9 +27,8 @@ def current() -> Configuration:
 
 
 def current_state() -> State:
-    connection.ensure_connection()
-    row = connection.connection.execute(STAMP_QUERY).fetchone()  # Django's cursor would treble the cost
-    stamp = row[0] if row else ""
+    found = sql.select(STAMP_QUERY)
+    stamp = found[0][0] if found else ""
     if state := _states.get(stamp):
         return state
     with _loading:

@@ -1,11 +1,12 @@
-"""Plain SQL for the hot paths, where the ORM would cost ten times the statement itself."""
+"""Plain SQL for the hot paths, on Django's connection. The ORM costs ten times a small statement, its cursor three."""
 
+import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connections
 
 Parameters = Sequence[Any]
 INSERT_ROWS = 32
@@ -16,9 +17,16 @@ class StaleWrite(Exception):
     """A conditional update found a row in another state than was read. The transaction is rolled back."""
 
 
+def sqlite() -> sqlite3.Connection:
+    database = connections[DEFAULT_DB_ALIAS]
+    if database.connection is None:
+        database.ensure_connection()
+    return cast(sqlite3.Connection, database.connection)
+
+
 def select(statement: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
-    with connection.cursor() as cursor:
-        return list(cursor.execute(statement, parameters).fetchall())
+    """The statement is written as for Django, with `%s` and `%%`."""
+    return sqlite().execute(statement % (("?",) * len(parameters)), parameters).fetchall()
 
 
 def select_among(statement: str, values: Collection[Any], parameters: Parameters = ()) -> list[tuple[Any, ...]]:
@@ -37,19 +45,17 @@ def insert(table: str, columns: Sequence[str], rows: Sequence[Parameters], confl
     joined = [list(chain(*rows[start : start + INSERT_ROWS])) for start in range(0, whole, INSERT_ROWS)]
     for count, batches in (INSERT_ROWS, joined), (1, rows[whole:]):
         if batches:
-            marks = ",".join([f"({','.join(['%s'] * len(columns))})"] * count)
-            with connection.cursor() as cursor:
-                cursor.executemany(f"INSERT INTO {table} ({quoted(columns)}) VALUES {marks} {conflict}", batches)
+            marks = ",".join([f"({','.join('?' * len(columns))})"] * count)
+            sqlite().executemany(f"INSERT INTO {table} ({quoted(columns)}) VALUES {marks} {conflict}", batches)
 
 
 def update(table: str, columns: Sequence[str], guards: Sequence[str], rows: Sequence[Parameters]) -> None:
     """Each row gives new values for `columns`, then those that `guards` must still have."""
     if rows:
-        changes = ",".join(f'"{column}"=%s' for column in columns)
-        condition = " AND ".join(f'"{column}"=%s' for column in guards)
-        with connection.cursor() as cursor:
-            if cursor.executemany(f"UPDATE {table} SET {changes} WHERE {condition}", rows).rowcount != len(rows):
-                raise StaleWrite(table)
+        changes = ",".join(f'"{column}"=?' for column in columns)
+        condition = " AND ".join(f'"{column}"=?' for column in guards)
+        if sqlite().executemany(f"UPDATE {table} SET {changes} WHERE {condition}", rows).rowcount != len(rows):
+            raise StaleWrite(table)
 
 
 def quoted(columns: Iterable[str]) -> str:
@@ -59,16 +65,15 @@ def quoted(columns: Iterable[str]) -> str:
 @contextmanager
 def snapshot() -> Iterator[None]:
     """Reads inside see one moment, so that a job that moves on is neither missed nor seen twice. Blocks no writer."""
-    connection.ensure_connection()
-    sqlite = connection.connection
-    if sqlite.in_transaction:
+    connection = sqlite()
+    if connection.in_transaction:
         yield
         return
-    sqlite.execute("BEGIN")
+    connection.execute("BEGIN")
     try:
         yield
     finally:
-        sqlite.rollback()
+        connection.rollback()
 
 
 def counters() -> dict[str, int]:

@@ -39,7 +39,8 @@ class Runner:
                 log.exception("a scheduling cycle failed")
                 self._asked.set()
                 time.sleep(REST_AFTER_FAILURE)
-            time.sleep(min(REST_FACTOR * (time.thread_time() - began), LONGEST_REST))
+            if self._asked.is_set():
+                time.sleep(min(REST_FACTOR * (time.thread_time() - began), LONGEST_REST))
 
 
 runner = Runner()

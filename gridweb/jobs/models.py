@@ -39,6 +39,7 @@ class Job(models.Model):
             models.Index(fields=["finished_at"], name="job_by_end"),  # NULL lists the unfinished, in order of id
             models.Index(fields=["start_after"], condition=Q(start_after__isnull=False), name="job_deferred"),
             models.Index(fields=["owner", "id"], name="job_by_owner"),
+            models.Index(fields=["owner", "state", "id"], name="job_by_owner_and_state"),
             models.Index(fields=["state", "id"], name="job_by_state"),
         ]
 

@@ -26,6 +26,7 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
 
     def gotLength(self, length: int | None) -> None:  # noqa: N802
         super().gotLength(length)
+        self._parsePOSTFormSubmission = False  # Django does that, and only where there is a form
         self._check(length or 0)
 
     def handleContentChunk(self, data: bytes) -> None:  # noqa: N802
@@ -52,6 +53,9 @@ class BoundedFactory(HTTPFactory):  # type: ignore[misc]
         channel = super().buildProtocol(address)
         channel.requestFactory = BoundedRequest
         return channel
+
+    def log(self, request: Any) -> None:
+        """Twisted would format a line for each request, which daphne then discards."""
 
     def acceptableProtocols(self) -> list[bytes]:  # noqa: N802
         return [b"http/1.1"]

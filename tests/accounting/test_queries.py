@@ -2,13 +2,13 @@ import time
 
 import pytest
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from gridweb.services import accounting
 from gridweb.services.accounting import RecordFilter, records, totals
 from gridweb.summaries.models import KEYS
 from gridweb.summaries.tasks import add_up
 from support.cluster import ALICE, BOB
+from support.statements import statements
 
 
 def run(played, caller, **fields):
@@ -44,9 +44,9 @@ def test_an_index_finds_what_reading_everything_does(played, monkeypatch, few):
     [{"job": "1"}, {"job": "name"}, {"owner": "bob"}, {"host": "a"}, {"started_after": 1}, {"ended_before": 1}],
 )
 def test_no_filter_reads_all_runs(played, wanted):
-    with CaptureQueriesContext(connection) as queries:
+    with statements() as queries:
         records(RecordFilter(**wanted))
         totals(RecordFilter(**wanted), ["queue"])
     for query in queries:
-        steps = [step for *_, step in connection.connection.execute(f"EXPLAIN QUERY PLAN {query['sql']}")]
+        steps = [step for *_, step in connection.connection.execute(f"EXPLAIN QUERY PLAN {query}")]
         assert not [step for step in steps if step.startswith(("SCAN run", "SCAN jobs_run", "SCAN submission"))]

@@ -4,13 +4,12 @@ import json
 from xml.etree import ElementTree
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from gridweb.language.spec import JobSpec, Parallel
 from gridweb.services import submission
 from support.cluster import ALICE, BOB, ROOT
 from support.commands import command
+from support.statements import statements
 
 HOSTILE = "<a>&\"'\x01\udcff\r\njob_number: 9"
 
@@ -128,7 +127,7 @@ def test_queries_do_not_grow_with_the_listing(played, form):
     for jobs in 2, 200:
         submission.submit(ALICE, [JobSpec(command="true")] * jobs)
         command(form)
-        with CaptureQueriesContext(connection) as queries:
+        with statements() as queries:
             command(form)
         counts.append(len(queries))
     assert counts[0] == counts[1]

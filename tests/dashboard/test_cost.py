@@ -1,13 +1,13 @@
 """What a page costs, counted in queries and in steps of SQLite's own machine, so that no clock is needed."""
 
 from django.db import connection, transaction
-from django.test.utils import CaptureQueriesContext
 
 from gridweb.database import sql
 from gridweb.services import jobs, overview, usage
 from gridweb.usage import days
 from support.browsing import signed_in
 from support.cluster import ALICE, BOB
+from support.statements import statements
 
 QUERIES = {
     "/": 19,
@@ -49,7 +49,7 @@ def cost(client, path):
     client.get(path)
     steps = []
     connection.connection.set_progress_handler(lambda: steps.append(1), 1)
-    with CaptureQueriesContext(connection) as queries:
+    with statements() as queries:
         assert client.get(path).status_code == 200
     connection.connection.set_progress_handler(None, 0)
     return len(queries), len(steps)

@@ -1,6 +1,4 @@
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from gridweb.cluster.kinds.hosts import COMPLEX, HOST, HOST_GROUP
 from gridweb.cluster.kinds.queues import QUEUE
@@ -8,6 +6,7 @@ from gridweb.services import accounts, configuration, queues
 from gridweb.services.effects import effect_of
 from support.browsing import HTMX, words
 from support.cluster import ALICE, BOB, ROOT, PlayedHost
+from support.statements import statements
 
 PAGES = ["/queues", "/queues/all.q", "/hosts", "/hosts?by=load", "/hosts/node1", "/scheduler", "/changes", "/account"]
 PAGES += ["/config", "/config/hosts", "/config/queues/all.q"]
@@ -148,7 +147,7 @@ def test_a_page_makes_no_more_queries_for_a_larger_cluster(played, root):
         counts = {}
         for page in PAGES:
             root.get(page)
-            with CaptureQueriesContext(connection) as made:
+            with statements() as made:
                 assert root.get(page).status_code == 200
             counts[page] = len(made)
         return counts

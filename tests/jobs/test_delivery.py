@@ -1,7 +1,6 @@
 import time
 
 import pytest
-from django.db import connection
 
 from gridweb.cluster.kinds.hosts import HOST_GROUP
 from gridweb.cluster.kinds.queues import QUEUE
@@ -13,6 +12,7 @@ from gridweb.language.errors import Conflict
 from gridweb.services import configuration, control, jobs, queues
 from gridweb_agent.wire import End, RunKey, RunReport, Start
 from support.cluster import ALICE, LOAD, ROOT, PlayedHost, targets
+from support.statements import statements
 
 
 @pytest.fixture
@@ -169,8 +169,7 @@ def test_a_suspend_threshold_stops_the_newest_job_and_lets_it_go_on(played, wait
 
 def test_a_cycle_asks_the_same_number_of_queries_however_many_jobs_wait(played):
     def queries():
-        asked = []
-        with connection.execute_wrapper(lambda run, *call: asked.append(call) or run(*call)):
+        with statements() as asked:
             run_cycle()
         return len(asked)
 

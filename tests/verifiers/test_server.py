@@ -8,6 +8,7 @@ from gridweb.services import alteration
 from gridweb.services.alerts import list_alerts
 from gridweb.services.submission import submit
 from support.cluster import ALICE, ROOT, targets
+from support.commands import command
 from support.settings import set_global
 from support.verifiers import write_verifier
 

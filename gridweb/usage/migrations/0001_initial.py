@@ -4,7 +4,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [("jobs", "0001_initial")]
+    dependencies = []
 
     operations = [
         migrations.CreateModel(
@@ -55,9 +55,5 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [models.UniqueConstraint(fields=("run_id", "at"), name="one_run_sample")],
             },
-        ),
-        # One user's jobs in one state, which the overview counts and the job list pages through.
-        migrations.RunSQL(
-            "CREATE INDEX job_by_owner_and_state ON jobs_job (owner, state, id)", "DROP INDEX job_by_owner_and_state"
         ),
     ]
