@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Collection
 from functools import partial
+from itertools import islice
 
 from django.db import transaction
 
@@ -12,11 +13,13 @@ JOBS = "jobs"  # some job changed
 CLUSTER = "cluster"  # a host, a queue's state or the configuration changed
 SETTINGS = "settings"  # the configuration changed
 
+REMEMBERED_TOPICS = 256  # of one wake-up
+
 Listener = Callable[[], object]
 
 _lock = threading.Lock()
 _listeners: dict[str, set[Listener]] = {}
-_recent: deque[frozenset[str]] = deque(maxlen=256)
+_recent: deque[frozenset[str] | None] = deque(maxlen=256)  # None stands for any topic
 _count = 0
 
 
@@ -48,7 +51,7 @@ def now(*topics: str) -> None:
     global _count
     with _lock:
         _count += 1
-        _recent.appendleft(frozenset(topics))
+        _recent.appendleft(frozenset(topics) if len(topics) <= REMEMBERED_TOPICS else None)
         listeners = {listener for topic in topics for listener in _listeners.get(topic, ())}
     for listener in listeners:
         listener()
@@ -66,4 +69,6 @@ def mark() -> int:
 def missed(since: int, topics: Collection[str]) -> bool:
     with _lock:
         count = _count - since
-        return count > len(_recent) or not all(_recent[index].isdisjoint(topics) for index in range(count))
+        return count > len(_recent) or any(
+            woken is None or not woken.isdisjoint(topics) for woken in islice(_recent, count)
+        )

@@ -9,6 +9,7 @@ from gridweb.dispatch.cycle import run_cycle
 
 REST_FACTOR, LONGEST_REST = 3, 0.05
 REST_AFTER_FAILURE = 1
+TURN_SECONDS = 0.001  # for whoever waits to look at the scheduler, between the cycles of a long burst
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ class Runner:
     def cycle(self) -> None:
         self.last_cycle = time.time()
         while not run_cycle():
-            pass
+            time.sleep(TURN_SECONDS)
 
     def _serve(self) -> None:
         while self._asked.wait():

@@ -2,19 +2,22 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache, partial
 
 from gridweb.cluster.current import current
 from gridweb.cluster.resolved import Configuration
 from gridweb.dispatch import hosts, reports
 from gridweb.jobs import rows
+from gridweb.jobs.categories import demand_of
 from gridweb.jobs.changes import changing
 from gridweb.jobs.rows import RunRow
 from gridweb.language.errors import Invalid
 from gridweb.language.spec import JobSpec
 from gridweb.language.values import parse_time
-from gridweb.scheduler.types import Demand, HostStatus
-from gridweb_agent.wire import End, RunReport, Start
+from gridweb.scheduler.types import HostStatus
+from gridweb_agent.wire import End, RunReport, Start, decode
 
 BATCH = 3000
 MEMORY_PER_PROCESSOR = 4.0 * 2**30
@@ -44,25 +47,21 @@ def _idle_load(processors: int) -> hosts.Load:
 def play_hosts() -> None:
     """Do what their agents would: obey orders, and report the runs whose time is up."""
     if current().settings.simulate_hosts:
-        while _play(f"order_serial IS NOT NULL AND {SIMULATED} LIMIT {BATCH}") == BATCH:
-            pass
-        while _play(f"due_at <= %s AND {SIMULATED} LIMIT {BATCH}", time.time()) == BATCH:
-            pass
+        for condition, *parameters in ("order_serial IS NOT NULL",), ("due_at <= %s", time.time()):
+            next_runs = partial(rows.runs_where, f"{condition} AND {SIMULATED} LIMIT %s", *parameters)
+            while next_runs(1):
+                _play(next_runs)
 
 
-def _play(condition: str, *parameters: object) -> int:
-    if not rows.runs_where(condition.replace(f"LIMIT {BATCH}", "LIMIT 1"), *parameters):
-        return 0
+def _play(next_runs: Callable[[int], list[RunRow]]) -> None:
     with changing() as ledger:
-        runs = rows.runs_where(condition, *parameters)
-        jobs = ledger.jobs({run.job_id for run in runs})
-        specs = {job: submission.read_spec() for job, submission in rows.submissions(jobs).items()}
-        seconds = {job.id: _duration(specs[job.id], job.demand) for job in jobs.values()}
+        runs = next_runs(BATCH)
+        specs = rows.submissions({run.job_id for run in runs})
+        seconds = {run.job_id: _duration(specs[run.job_id].spec, run.category_id) for run in runs}
         reports.apply(ledger, [(run, _report(run, seconds[run.job_id], ledger.now)) for run in runs])
         for run in runs:
             if run.state == "running":
                 ledger.touch(run).due_at = None if run.suspension else (run.started_at or 0) + seconds[run.job_id]
-    return len(runs)
 
 
 def _report(run: RunRow, seconds: float, now: float) -> RunReport:
@@ -75,8 +74,9 @@ def _report(run: RunRow, seconds: float, now: float) -> RunReport:
     return RunReport(run.key, end=End(now, exit_status=0, reason="simulated: nothing was run", usage=usage))
 
 
-def _duration(spec: JobSpec, demand: Demand) -> float:
+@lru_cache(maxsize=1024)
+def _duration(spec: str, category: int) -> float:
     """The job's first argument, as in `sleep 60`; or else its h_rt."""
     with suppress(IndexError, Invalid):
-        return parse_time(spec.args[0])
-    return float(dict(demand.hard).get("h_rt", DEFAULT_SECONDS))
+        return parse_time(decode(spec, JobSpec).args[0])
+    return float(dict(demand_of(category).hard).get("h_rt", DEFAULT_SECONDS))
