@@ -60,10 +60,9 @@ class Resubmission(msgspec.Struct, forbid_unknown_fields=True):
 class Jobs(Endpoint):
     @documented("list_jobs", Page[JobSummary], query=JobFilter)
     def get(self, request: Request) -> HttpResponse:
-        """All jobs, finished ones too, newest first."""
-        wanted = query(request, JobFilter)
-        found = jobs.find_jobs(wanted)
-        return page([summarise(job) for job in found], found[-1].id if found else None, wanted.limit)
+        """All jobs, finished ones too, newest first. A search may give a short or empty page that has a `next`."""
+        found = jobs.find_jobs(query(request, JobFilter))
+        return reply(Page([summarise(job) for job in found.jobs], found.next))
 
     @documented("submit", Submitted | list[Submitted], JobSpec | list[JobSpec], status=201, idempotent=True)
     def post(self, request: Request) -> HttpResponse:

@@ -25,7 +25,6 @@ SORTED_COLUMNS = "id", "name", "owner", "state", "finished"
 
 class ListQuery(JobFilter):
     limit: Annotated[int, Meta(ge=1, le=PAGE_SIZES[-1])] = PAGE_SIZES[0]
-    thorough: bool = False  # search the whole history, however long that takes
 
 
 @live_page("jobs/list.html", "jobs/list_live.html", wake.JOBS)
@@ -33,15 +32,14 @@ def job_list(caller: Caller, query: QueryDict) -> Context:
     wanted = asked(query, ListQuery)
     owner = caller.name if "owner" not in query else None if wanted.owner == EVERYONE else wanted.owner
     wanted = replace(wanted, owner=owner)
-    first_id = 0 if wanted.thorough else jobs.quick_search_start(wanted)
-    found = jobs.find_jobs(replace(wanted, limit=wanted.limit + 1), first_id)
+    found, _, stopped_at = jobs.find_jobs(replace(wanted, limit=wanted.limit + 1))
     shown = found[: wanted.limit]
     return {
         "wanted": wanted,
         "mine": owner == caller.name,
         "filtered": bool(wanted.search or wanted.state or wanted.project or wanted.name),
         "glances": overview.glances(shown),
-        "first_id": first_id,
+        "stopped_at": stopped_at,
         "sorted_jobs": jobs.SORTED_JOBS if wanted.sort.removeprefix("-") != "id" else None,
         "sorting": {column: _sorting(query, wanted.sort, column) for column in SORTED_COLUMNS},
         "next": changed(query, cursor=shown[-1].id) if len(found) > len(shown) else None,

@@ -30,7 +30,7 @@ class OverviewQuery(msgspec.Struct, forbid_unknown_fields=True):
 @live_page("overview/page.html", "overview/live.html", wake.JOBS, every=5)
 def overview_page(caller: Caller, query: QueryDict) -> Context:
     def newest(*states: JobState) -> list[Glance]:
-        return overview.glances(jobs.find_jobs(JobFilter(caller.name, list(states), limit=LISTED)))
+        return overview.glances(jobs.find_jobs(JobFilter(caller.name, list(states), limit=LISTED)).jobs)
 
     period, attention = asked(query, OverviewQuery).period, overview.needing_attention(caller)
     open_alerts = alerts.list_alerts(caller) if is_operator(caller) else []

@@ -9,7 +9,8 @@ from gridweb.database import sql
 from gridweb.jobs.categories import demand_of
 from gridweb.services import accounting
 from gridweb.services.accounting import Record
-from gridweb.summaries.sources import ENDED_AFTER, MEASURED
+from gridweb.summaries.sources import MEASURED
+from gridweb.summaries.tally import ENDED_AFTER
 from gridweb_agent.wire import encode
 
 HEADING = "# Version: 8.1.9\n# \n# Written by Gridweb. To rotate it, move it away.\n# \n"  # some readers skip 4 lines

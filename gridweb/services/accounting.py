@@ -15,22 +15,26 @@ from gridweb.language.hostnames import host_key
 from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import Time
 from gridweb.services.descriptions import RunInfo, describe_run
-from gridweb.services.jobs import Id, Text
+from gridweb.services.jobs import AMONG_IDS, Id, Text, few_ids
+from gridweb.summaries.days import first_run_since
 from gridweb.summaries.models import KEYS
 from gridweb.summaries.sources import RECORDS, SUMMARIES, SUMS
 
 Dimension = Literal["host", "queue", "group", "owner", "project", "department", "account", "pe", "slots"]
 FEW = 100_000  # matches; where there are more, reading all records in order is as quick as an index
+LOOK_AHEAD = 10  # pages' worth of records
 AMONG_INSTANCES = "queue || '@' || host IN (SELECT value FROM json_each(%s))"
 AMONG_TASKS = """is_array AND EXISTS (
     SELECT 1 FROM json_each(%s) WHERE task >= json_extract(value, '$[0]') AND task < json_extract(value, '$[1]')
     AND (task - json_extract(value, '$[0]')) %% json_extract(value, '$[2]') = 0
 )"""
 BEGAN = "coalesce(started_at, ended_at)"
-NAMED = """SELECT id FROM jobs_run WHERE job_id IN (
-    SELECT id FROM jobs_job WHERE finished_at IS NULL AND name GLOB %s
-    UNION ALL SELECT id FROM jobs_job INDEXED BY job_ended_by_name WHERE finished_at IS NOT NULL AND name GLOB %s
-)"""
+RUNS_OF = "SELECT run.id FROM jobs_job job INDEXED BY {} CROSS JOIN jobs_run run ON job_id = job.id WHERE {}"
+OWNED = RUNS_OF.format("job_by_owner", "owner = %s")
+NAMED = f"""
+    {RUNS_OF.format("job_ended_by_name", "finished_at IS NOT NULL AND name GLOB %s")} UNION ALL
+    {RUNS_OF.format("job_by_name", "finished_at IS NULL AND name GLOB %s")}
+"""
 
 Tests = dict[str, object]  # conditions in SQL, each with its value
 
@@ -95,9 +99,21 @@ class Total(msgspec.Struct):
 
 def records(wanted: RecordFilter, after: int = 0, limit: int = -1) -> list[Record]:
     """In order of dispatch, from the one after the run with the id `after`."""
-    condition, values = _condition(wanted)
-    found = sql.select(f"{SELECT} WHERE {condition} AND id > %s ORDER BY id LIMIT %s", [*values, after, limit])
-    return list(map(_record, found))
+
+    def page(tests: Tests) -> list[Record]:
+        condition, values = _all_of(tests)
+        return list(map(_record, sql.select(f"{SELECT} WHERE {condition} ORDER BY id LIMIT %s", [*values, limit])))
+
+    first, last = _span(wanted)
+    first = max(first, min(after + 1, rows.MAX_ID))
+    tests = _of_keys(wanted) | _of_runs(wanted) | {"id >= %s": first, "id <= %s": last}
+    if limit > 0:
+        if few := _narrowing(wanted, limit):
+            return page(tests | few)
+        # Where matches are common, the very next records fill the page.
+        if len(found := page(tests | {"id <= %s": min(last, first + LOOK_AHEAD * limit)})) == limit:
+            return found
+    return page(tests | _narrowing(wanted, FEW))
 
 
 def records_by_id(ids: Collection[int]) -> list[Record]:
@@ -117,8 +133,11 @@ def describe_record(record: Record) -> RecordInfo:
 
 
 def totals(wanted: RecordFilter, by: Sequence[Dimension] = ()) -> list[Total]:
-    source = RECORDS if _of_runs(wanted) else SUMMARIES
-    condition, values = _condition(wanted) if source == RECORDS else _all_of(_of_keys(wanted))
+    source, tests = SUMMARIES.rows, _of_keys(wanted)
+    if of_runs := _of_runs(wanted):
+        first, last = _span(wanted)
+        source, tests = RECORDS, tests | of_runs | {"id >= %s": first, "id <= %s": last} | _narrowing(wanted, FEW)
+    condition, values = _all_of(tests)
     columns = [*(f'"{key}"' for key in by), "coalesce(sum(runs), 0)", *(f"total({name})" for name in SUMS[1:])]
     grouping = f"GROUP BY {sql.quoted(by)} ORDER BY {sql.quoted(by)}" if by else ""
     found = sql.select(f"SELECT {','.join(columns)} FROM {source} WHERE {condition} {grouping}", values)
@@ -133,36 +152,44 @@ def _of_keys(wanted: RecordFilter) -> Tests:
 
 
 def _of_runs(wanted: RecordFilter) -> Tests:
-    # A + keeps SQLite from an index that `_by_index` has found too wide.
+    # A + keeps SQLite from an index that `_narrowing` has found too wide.
     tests: Tests = {"+ended_at >= %s": wanted.ended_after, "+ended_at <= %s": wanted.ended_before}
     tests |= {f"+{BEGAN} >= %s": wanted.started_after, f"+{BEGAN} <= %s": wanted.started_before}
     if wanted.tasks is not None:
         tests[AMONG_TASKS] = json.dumps([(each.start, each.stop, each.step) for each in parse_ranges(wanted.tasks)])
     if wanted.job is not None:
         number = rows.job_number(wanted.job)
-        tests |= {"+name GLOB %s": wanted.job} if number is None else {"job_id = %s": number}
+        tests |= {"+name GLOB %s": wanted.job} if number is None else {"+job_id = %s": number}
     return _given(tests)
 
 
-def _condition(wanted: RecordFilter) -> tuple[str, list[object]]:
-    keys = _of_keys(wanted)
-    condition, values = _all_of(keys | _of_runs(wanted))
-    if wanted.job is not None and rows.job_number(wanted.job) is not None:
-        return condition, values
-    for ids, parameters in _by_index(wanted):
-        if sql.select(f"SELECT count(*) FROM ({ids} LIMIT {FEW})", parameters)[0][0] < FEW:
-            return f"{condition} AND id IN ({ids})", values + parameters
-    if keys:  # the summaries know between which runs these lie
-        among, parameters = _all_of(keys)
-        (span,) = sql.select(f"SELECT min(first_run), max(last_run) FROM {SUMMARIES} WHERE {among}", parameters)
-        return f"{condition} AND id BETWEEN %s AND %s", [*values, *span]
-    return condition, values
+def _span(wanted: RecordFilter) -> tuple[int, int]:
+    """The ids between which all wanted runs lie, as the summaries know them."""
+    first, last = 0, rows.MAX_ID
+    if keys := _of_keys(wanted):
+        among, values = _all_of(keys)
+        ends = "coalesce(min(first_run), 1), coalesce(max(last_run), 0)"
+        ((first, last),) = sql.select(f"SELECT {ends} FROM {SUMMARIES.rows} WHERE {among}", values)
+    if since := wanted.ended_after or wanted.started_after:
+        first = max(first, first_run_since(since) or rows.MAX_ID)
+    return first, last
+
+
+def _narrowing(wanted: RecordFilter, too_many: int) -> Tests:
+    """The runs that the first index finds which finds few enough."""
+    for query, parameters in _by_index(wanted):
+        if ids := few_ids(query, parameters, too_many):
+            return {AMONG_IDS: ids}
+    return {}
 
 
 def _by_index(wanted: RecordFilter) -> Iterator[tuple[str, list[object]]]:
     """Queries that each find the ids of all wanted runs, and perhaps of more."""
     if wanted.job is not None:
-        yield NAMED, [wanted.job] * 2
+        number = rows.job_number(wanted.job)
+        yield (NAMED, [wanted.job] * 2) if number is None else ("SELECT id FROM jobs_run WHERE job_id = %s", [number])
+    if wanted.owner is not None:
+        yield OWNED, [wanted.owner]
     for index, time, after, before in (
         ("run_began", BEGAN, wanted.started_after, wanted.started_before),
         ("run_ended", "ended_at", wanted.ended_after, wanted.ended_before),

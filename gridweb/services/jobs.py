@@ -1,5 +1,6 @@
 """Looking at jobs. Anyone may see that a job exists and what it asks for; what it runs is private."""
 
+import re
 import time
 from collections.abc import Callable, Collection, Sequence
 from typing import Annotated, Literal, NamedTuple, get_args
@@ -18,6 +19,7 @@ from gridweb.jobs.categories import demand_of
 from gridweb.jobs.progress import JobState
 from gridweb.jobs.rows import JobRow, RunRow, SubmissionRow
 from gridweb.language.errors import NotFound
+from gridweb.language.patterns import is_literal
 from gridweb.language.spec import JobSpec
 from gridweb.scheduler.types import Demand, Priority
 from gridweb.services.permissions import may_look_inside
@@ -30,7 +32,14 @@ Order = Literal["id", "-id", "name", "-name", "owner", "-owner", "state", "-stat
 
 SORT_KEYS = {"name": "lower(name)", "owner": "owner", "state": "state", "finished": "coalesce(finished_at, 1e99)"}
 SORTED_JOBS = 2000  # no index gives these orders, so only the newest matches are sorted
-SEARCHED_JOBS = 3000  # nor does one find a name or a project, so a quick search stops after these
+SEARCHED_JOBS = 2000  # nor does one find part of a name or a project, so a search stops after these
+UNFINISHED_STATES = "state IN ('waiting', 'held', 'error', 'running')"
+AS_LIKE = str.maketrans({"*": "%", "?": "_", "%": r"\%", "_": r"\_", "\\": r"\\"})
+AMONG_IDS = "id IN (SELECT value FROM json_each(%s))"
+NAMED = """
+    SELECT id FROM jobs_job INDEXED BY job_by_name WHERE finished_at IS NULL AND name BETWEEN %s AND %s UNION ALL
+    SELECT id FROM jobs_job INDEXED BY job_ended_by_name WHERE finished_at IS NOT NULL AND name BETWEEN %s AND %s
+"""
 
 
 class JobFilter(msgspec.Struct, forbid_unknown_fields=True):
@@ -42,6 +51,7 @@ class JobFilter(msgspec.Struct, forbid_unknown_fields=True):
     sort: Annotated[Order, Meta(description=f"Any order but by id is of the newest {SORTED_JOBS} matches.")] = "-id"
     cursor: Annotated[Id | None, Meta(description="The `next` of the page before.")] = None
     limit: PageSize = 100
+    thorough: Annotated[bool, Meta(description=f"Search all jobs at once, and not {SEARCHED_JOBS} at a time.")] = False
 
 
 class Step(msgspec.Struct):
@@ -62,6 +72,12 @@ class Listing(NamedTuple):
     runs: dict[int, list[RunRow]]  # the live ones, by job
 
 
+class Found(NamedTuple):
+    jobs: list[JobRow]
+    next: int | None  # the cursor from which to go on
+    stopped_at: int | None  # the last job that a search would read, if there are more
+
+
 class Job(NamedTuple):
     row: JobRow
     submission: SubmissionRow
@@ -74,8 +90,15 @@ class Job(NamedTuple):
 
 def unfinished_jobs(users: Collection[str]) -> Listing:
     with sql.snapshot():
-        jobs = owned_by(rows.jobs_where(f"{rows.UNFINISHED} ORDER BY id"), users)
+        jobs = _unfinished_of(users)
         return Listing(jobs, rows.live_runs([job.id for job in jobs if job.progress.live]))
+
+
+def _unfinished_of(users: Collection[str]) -> list[JobRow]:
+    if not all(is_literal(user) and user.isprintable() for user in users):
+        return owned_by(rows.jobs_where(f"{rows.UNFINISHED} ORDER BY id"), users)
+    own = f"{rows.JOBS} INDEXED BY job_by_owner_and_state WHERE owner IN ({{}}) AND {UNFINISHED_STATES}"
+    return [JobRow(*row) for row in sorted(sql.select_among(own, set(users)))]
 
 
 def recently_finished(users: Collection[str]) -> list[JobRow]:
@@ -86,13 +109,48 @@ def recently_finished(users: Collection[str]) -> list[JobRow]:
     return owned_by(sorted(jobs, key=lambda job: job.id), users)
 
 
-def find_jobs(wanted: JobFilter, first_id: int = 0) -> list[JobRow]:
-    """One page. `first_id` leaves out the older jobs."""
+def find_jobs(wanted: JobFilter) -> Found:
+    """One page, at a cost that does not grow with the history unless the search is thorough."""
+    named = _few_named(wanted.name)
+    edge = _search_edge(wanted) if named is None else None
+    jobs = _page(wanted, named, edge)
+    if len(jobs) == wanted.limit:
+        return Found(jobs, jobs[-1].id, edge)
+    return Found(jobs, edge if wanted.sort in ("id", "-id") else None, edge)
+
+
+def _few_named(pattern: str | None) -> str | None:
+    """All whose names begin as the pattern does; None if there are more than a search reads."""
+    if not (pattern and (start := re.split(r"[*?\[]", pattern)[0])):
+        return None
+    end = start if start == pattern else f"{start}\U0010ffff"
+    return few_ids(NAMED, [start, end] * 2, SEARCHED_JOBS)
+
+
+def few_ids(query: str, parameters: sql.Parameters, too_many: int) -> str | None:
+    """What it finds, as a value for AMONG_IDS."""
+    ((count, ids),) = sql.select(f"SELECT count(*), json_group_array(id) FROM ({query} LIMIT {too_many})", parameters)
+    return ids if count < too_many else None
+
+
+def _search_edge(wanted: JobFilter) -> int | None:
+    """The last job that this search reads, if it leaves any unread."""
+    if wanted.thorough or not (_name_pattern(wanted.search) or wanted.name or wanted.project):
+        return None
+    beyond, direction = (">", "ASC") if wanted.sort == "id" else ("<", "DESC")
+    cursor = wanted.cursor if wanted.sort in ("id", "-id") else None
+    candidates, values = _matching("id", wanted, {f"id {beyond} %s": cursor})
+    last = sql.select(f"{candidates} ORDER BY id {direction} LIMIT 2 OFFSET {SEARCHED_JOBS - 1}", values)
+    return int(last[0][0]) if len(last) == 2 else None
+
+
+def _page(wanted: JobFilter, named: str | None, edge: int | None) -> list[JobRow]:
     tests: dict[str, object] = {
-        "id >= %s": first_id or None,
+        "id <= %s" if wanted.sort == "id" else "id >= %s": edge,
+        AMONG_IDS: named,
         "id = %s": rows.job_number(wanted.search or ""),
-        "name GLOB %s": wanted.name,
-        "lower(name) GLOB lower(%s)": _name_pattern(wanted.search),
+        "+name GLOB %s": wanted.name,
+        "name LIKE %s ESCAPE '\\'": _name_pattern(wanted.search),
         "category_id IN (SELECT id FROM jobs_category WHERE project = %s)": wanted.project,
     }
     columns = sql.quoted(JobRow.__struct_fields__)
@@ -111,17 +169,9 @@ def find_jobs(wanted: JobFilter, first_id: int = 0) -> list[JobRow]:
     return [JobRow(*row) for row in sql.select(f"{statement} LIMIT %s", [*values, wanted.limit])]
 
 
-def quick_search_start(wanted: JobFilter) -> int:
-    """The `first_id` with which a search costs the same however long the history is; 0 if it does so anyway."""
-    if not (_name_pattern(wanted.search) or wanted.name or wanted.project):
-        return 0
-    candidates, values = _matching("id", wanted, {})
-    beyond = sql.select(f"{candidates} ORDER BY id DESC LIMIT 1 OFFSET {SEARCHED_JOBS}", values)
-    return int(beyond[0][0]) + 1 if beyond else 0
-
-
 def _name_pattern(search: str | None) -> str | None:
-    return f"*{search.replace('[', '[[]')}*" if search and rows.job_number(search) is None else None
+    """For LIKE, which is quicker than GLOB on a name in lower case."""
+    return f"%{search.translate(AS_LIKE)}%" if search and rows.job_number(search) is None else None
 
 
 def _matching(columns: str, wanted: JobFilter, tests: dict[str, object]) -> tuple[str, list[object]]:

@@ -79,7 +79,7 @@ def needing_attention(caller: Caller) -> list[Glance]:
     """The caller's jobs that will not go on by themselves, then those that have failed lately."""
 
     def newest(*states: JobState) -> list[JobRow]:
-        return find_jobs(JobFilter(caller.name, list(states), limit=LOOKED_AT))
+        return find_jobs(JobFilter(caller.name, list(states), limit=LOOKED_AT)).jobs
 
     since = time.time() - RECENT_SECONDS
     failing = [job for job in newest("running") if job.progress.failed or job.progress.error]

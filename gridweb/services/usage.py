@@ -12,7 +12,8 @@ from gridweb.jobs.categories import demand_of
 from gridweb.jobs.rows import RunRow
 from gridweb.language.errors import NotFound
 from gridweb.services.jobs import Id, Text, existing_job, runs_of
-from gridweb.usage import cluster, days, runs
+from gridweb.summaries import days
+from gridweb.usage import cluster, runs
 from gridweb.usage.cluster import ClusterPoint, Period
 from gridweb.usage.runs import RunPoint
 
@@ -86,7 +87,7 @@ def use_by(grouping: Grouping, wanted: UseFilter) -> list[Use]:
     condition, values = _same_names(wanted)
     key, order = (f"date(day * {days.DAY}, 'unixepoch')", "1") if grouping == "day" else (grouping, "5 DESC, 1")
     statement = f"""
-        SELECT {key}, {",".join(f"sum({column})" for column in days.SUMS)} FROM {days.ALL}
+        SELECT {key}, {",".join(f"sum({column})" for column in days.SUMS)} FROM {days.DAYS.rows}
         WHERE day BETWEEN %s AND %s AND {condition} GROUP BY 1 ORDER BY {order}
     """
     return [Use(*row) for row in sql.select(statement, [first, last, *values])]

@@ -1,1 +1,1 @@
-"""Finished runs, summed in advance by all that qacct can group by."""
+"""Finished runs, summed in advance: by day, and by all that qacct can group by."""

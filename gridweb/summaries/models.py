@@ -29,3 +29,21 @@ class Summary(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=KEYS, name="one_summary")]
+
+
+class DailyUse(models.Model):
+    """The sums of the runs that ended on one day."""
+
+    day = models.IntegerField()  # since 1970, in UTC
+    owner = models.CharField(max_length=255)
+    project = models.CharField(max_length=255)
+    queue = models.CharField(max_length=255)
+    first_run = models.BigIntegerField()
+    runs = models.BigIntegerField()
+    failed = models.BigIntegerField()
+    wallclock = models.FloatField()
+    slot_time = models.FloatField()
+    cpu = models.FloatField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["day", "owner", "project", "queue"], name="one_daily_use")]

@@ -1,1 +1,1 @@
-"""Use over time, summed as it happens, so that no chart or total reads the whole history."""
+"""Use over time, sampled as it happens, so that no chart reads the whole history."""

@@ -4,7 +4,7 @@ import time
 
 from celery import shared_task
 
-from gridweb.usage import cluster, days, runs
+from gridweb.usage import cluster, runs
 
 
 @shared_task
@@ -12,4 +12,3 @@ def record_usage() -> None:
     now = time.time()
     cluster.record(now)
     runs.record(now)
-    days.record()

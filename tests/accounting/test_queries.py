@@ -1,3 +1,4 @@
+import itertools
 import time
 
 import pytest
@@ -8,6 +9,7 @@ from gridweb.services.accounting import RecordFilter, records, totals
 from gridweb.summaries.models import KEYS
 from gridweb.summaries.tasks import add_up
 from support.cluster import ALICE, BOB
+from support.history import copy_jobs
 from support.statements import statements
 
 
@@ -37,6 +39,29 @@ def test_an_index_finds_what_reading_everything_does(played, monkeypatch, few):
     run(played, ALICE, name="late")
     for wanted in {"job": "la*"}, {"started_after": between}, {"ended_after": between, "owner": "alice"}:
         assert [record.name for record in records(RecordFilter(**wanted))] == ["late"]
+
+
+def test_pages_of_any_size_hold_every_match_in_order(played, monkeypatch):
+    monkeypatch.setattr(accounting, "FEW", 20)
+    for caller, name in (ALICE, "align"), (BOB, "solve"), (BOB, "plot"):
+        run(played, caller, name=name)
+    copy_jobs([1, 2], 30, 5 * 86400)
+    run(played, BOB, name="plot")
+    everything, since = records(RecordFilter()), time.time() - 2.5 * 86400
+    cases = [
+        (RecordFilter(owner="bob"), lambda record: record.owner == "bob"),
+        (RecordFilter(job="p*"), lambda record: record.name == "plot"),
+        (RecordFilter(job="40"), lambda record: record.run.job_id == 40),
+        (RecordFilter(ended_after=since), lambda record: record.run.ended_at >= since),
+        (RecordFilter(started_after=since, job="*n"), lambda r: r.run.started_at >= since and r.name == "align"),
+        (RecordFilter(ended_after=since + 9e5), lambda record: False),
+    ]
+    for (wanted, fits), limit in itertools.product(cases, (1, 2, 7, 100)):
+        found = []
+        while page := records(wanted, found[-1].run.id if found else 0, limit):
+            found += page
+        assert found == list(filter(fits, everything))
+        assert totals(wanted)[0].runs == len(found)
 
 
 @pytest.mark.parametrize(

@@ -79,6 +79,33 @@ def test_lists_are_filtered_and_paged_by_cursor(played, alice):
     assert pages == [[7, 6], [5, 3], [2]]
 
 
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("search=RARE", [[9], [], [3], [1]]),
+        ("search=rare&sort=id", [[1, 3], [], [9], []]),
+        ("search=rare&sort=name", [[9]]),
+        ("search=rare&thorough=true", [[9, 3, 1]]),
+        ("name=rare_1", [[1]]),
+        ("name=rare_1*&owner=alice", [[1]]),
+        ("name=rare*", [[9], [], [3], [1]]),
+        ("search=e_3&thorough=true", [[3]]),
+        ("search=o_m&thorough=true", [[]]),
+        ("search=%25&thorough=true", [[]]),
+    ],
+)
+def test_a_search_reads_a_stretch_at_a_time_and_misses_nothing(played, alice, monkeypatch, query, expected):
+    monkeypatch.setattr(jobs, "SEARCHED_JOBS", 3)
+    for number in range(1, 11):
+        played.submit(name=f"rare_{number}" if number in (1, 3, 9) else "common")
+    pages, cursor = [], ""
+    while cursor is not None:
+        page = alice("GET", f"jobs?{query}&limit=4{cursor}").json()
+        pages.append([job["id"] for job in page["results"]])
+        cursor = page["next"] and f"&cursor={page['next']}"
+    assert pages == expected
+
+
 def test_the_end_of_a_job_tells_how_it_ended(played, alice):
     crashed, withdrawn = played.submit(), played.submit(hold=True)
     played.settle()

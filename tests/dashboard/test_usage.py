@@ -7,21 +7,23 @@ from gridweb.language.spec import Parallel
 from gridweb.services import accounting, accounts, structure, usage
 from gridweb.services.accounting import RecordFilter
 from gridweb.services.usage import UseFilter
-from gridweb.usage import cluster, days, runs
+from gridweb.summaries import tally
+from gridweb.summaries.tasks import add_up
+from gridweb.usage import cluster, runs
 from gridweb.usage.tasks import record_usage
 from gridweb_agent.wire import RunReport
 from support.cluster import ALICE, BOB, LOAD
 
 
 def test_daily_totals_agree_with_the_records_however_much_has_been_summed(played, monkeypatch):
-    monkeypatch.setattr(days, "BATCH", 3)
+    monkeypatch.setattr(tally, "BATCH", 3)
     for owner, status in (ALICE, 0), (BOB, 1), (ALICE, 2):
-        record_usage()
+        add_up()
         job = played.submit(owner, tasks="1-2", parallel=Parallel("smp", 2))
         played.settle()
         played.end(job, exit_status=status, usage={"cpu": 5.0})
     before = usage.use_by("owner", UseFilter())
-    record_usage()
+    add_up()
     for totals in before, usage.use_by("owner", UseFilter()):
         assert {use.of: (use.runs, use.failed, use.cpu) for use in totals} == {"alice": (4, 2, 20), "bob": (2, 2, 10)}
         recorded = accounting.totals(RecordFilter())[0].wallclock

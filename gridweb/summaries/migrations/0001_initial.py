@@ -8,6 +8,27 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="DailyUse",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("day", models.IntegerField()),
+                ("owner", models.CharField(max_length=255)),
+                ("project", models.CharField(max_length=255)),
+                ("queue", models.CharField(max_length=255)),
+                ("first_run", models.BigIntegerField()),
+                ("runs", models.BigIntegerField()),
+                ("failed", models.BigIntegerField()),
+                ("wallclock", models.FloatField()),
+                ("slot_time", models.FloatField()),
+                ("cpu", models.FloatField()),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("day", "owner", "project", "queue"), name="one_daily_use")
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Summary",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),

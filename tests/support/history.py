@@ -1,0 +1,31 @@
+"""A long history, made quickly."""
+
+from django.db import transaction
+
+from gridweb.database import sql
+from gridweb.summaries.tasks import add_up
+
+TIMES = "submitted_at", "finished_at", "dispatched_at", "started_at", "ended_at", "at"
+
+
+def copy_jobs(originals, rounds, seconds=1):
+    """Copy each job once a round, with its one run and its events. The rounds are spread over the last `seconds`."""
+    count = len(originals)
+    copies = f"""
+        WITH RECURSIVE rounds(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM rounds LIMIT {rounds}),
+        originals(place, original) AS (VALUES {",".join(map(str, enumerate(originals)))})
+    """
+    with transaction.atomic():
+        job, run = (f"{sql.advance(name, rounds * count)[0]} + n * {count} + place" for name in ("job", "run"))
+        earlier = {column: f"{column} - ({rounds} - n) * {seconds / rounds}" for column in TIMES}
+        for table, key, ids in (
+            ("jobs_job", "id", {"id": job}),
+            ("jobs_submission", "job_id", {"job_id": job}),
+            ("jobs_run", "job_id", {"id": run, "job_id": job}),
+            ("jobs_event", "job_id", {"id": "NULL", "job_id": job, "run_id": f"{run} + 0 * run_id"}),
+        ):
+            columns = [row[1] for row in sql.select(f"PRAGMA table_info({table})")]
+            values = ",".join((earlier | ids).get(column, f'"{column}"') for column in columns)
+            source = f"rounds CROSS JOIN originals CROSS JOIN {table} ON {key} = original"
+            sql.select(f"{copies} INSERT INTO {table} SELECT {values} FROM {source}")
+    add_up()
