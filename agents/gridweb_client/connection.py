@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 RETRY_SECONDS = 8  # enough to ride out a restart
-ANSWER_SECONDS = 300
+ANSWER_SECONDS = 120
 PAUSE_SECONDS = 0.1
 AWAY = 502, 503, 504
 
@@ -35,6 +35,8 @@ class Connection:
                 trouble = "it does not answer this host"
             except OSError as error:
                 trouble = error.strerror or str(error)
+                if isinstance(error, TimeoutError):  # it has had its time
+                    deadline = time.monotonic()
                 self._socket = None
             deadline = deadline or time.monotonic() + RETRY_SECONDS
             if time.monotonic() > deadline and not for_ever:

@@ -11,6 +11,8 @@ class Caller:
     host: str  # where the call, or the credential, comes from
     # Set if an agent vouched for this identity, which is then an operator or a manager only on an admin host.
     vouched: bool = False
+    # That agent took an admin host's name with a token for any host, so the name proves nothing.
+    unproven: bool = False
 
     @property
     def name(self) -> str:

@@ -23,27 +23,27 @@ class Agent:
 
     host: str
     only_user: str | None
+    unproven: bool = False
 
     def vouch(self, account: Account) -> Caller:
         if account.uid == 0 or account.name == "root":
             raise Denied(f'denied: host "{self.host}" cannot vouch for root; use an ordinary account or a token')
         if self.only_user not in (None, account.name):
             raise Denied(f'denied: the agent on "{self.host}" vouches only for "{self.only_user}"')
-        return Caller(account, self.host, vouched=True)
+        return Caller(account, self.host, vouched=True, unproven=self.unproven)
 
 
 def issue(kind: Kind, caller: Caller, lifetime: float | None, label: str = "") -> tuple[Credential, str]:
     """A credential exactly as strong as the caller, and its secret."""
+    standing = {"host": caller.host, "vouched": caller.vouched, "unproven": caller.unproven}
     account = encode(caller.account).decode()
-    return _create(
-        lifetime, kind=kind, label=label, owner=caller.name, account=account, host=caller.host, vouched=caller.vouched
-    )
+    return _create(lifetime, kind=kind, label=label, owner=caller.name, account=account, **standing)
 
 
-def issue_to_host(host: str, only_user: str | None) -> str:
+def issue_to_host(agent: Agent) -> str:
     with transaction.atomic():
-        revoke_host(host)
-        return _create(None, kind=Kind.HOST, owner=only_user or "", host=host)[1]
+        revoke_host(agent.host)
+        return _create(None, kind=Kind.HOST, owner=agent.only_user or "", host=agent.host, unproven=agent.unproven)[1]
 
 
 def revoke_host(host: str) -> None:

@@ -16,14 +16,15 @@ class Credential(models.Model):
 
     kind = models.CharField(max_length=8, choices=Kind)
     digest = models.CharField(max_length=64, unique=True)
-    label = models.CharField(max_length=100, default="")
+    label = models.CharField(max_length=100, default="")  # of a join token: the only host that may use it
     owner = models.CharField(max_length=255)  # of a host's credential: the only user it may vouch for, or empty
     account = models.TextField(default="")
     host = models.CharField(max_length=255)
     vouched = models.BooleanField(default=False)
+    unproven = models.BooleanField(default=False)
     created_at = models.FloatField()
     expires_at = models.FloatField(null=True)
 
     @property
     def caller(self) -> Caller:
-        return Caller(decode(self.account, Account), self.host, self.vouched)
+        return Caller(decode(self.account, Account), self.host, self.vouched, self.unproven)

@@ -37,6 +37,12 @@ class BacklogQuery(msgspec.Struct, forbid_unknown_fields=True):
     limit: Annotated[int, Meta(ge=1, le=MOST_EXPLAINED)] = MOST_EXPLAINED
 
 
+class Joiner(msgspec.Struct, forbid_unknown_fields=True):
+    host: Annotated[
+        str | None, Meta(description="The only host that may use it. An admin host needs such a token.")
+    ] = None
+
+
 class RecordQuery(RecordFilter):
     cursor: Id = 0
     limit: PageSize = 1000
@@ -86,10 +92,10 @@ class Host(Endpoint):
 
 
 class JoinTokens(Endpoint):
-    @documented("create_join_token", agents.JoinOffer, status=201)
+    @documented("create_join_token", agents.JoinOffer, Joiner, status=201)
     def post(self, request: Request) -> HttpResponse:
         """Managers only: a token with which any number of hosts can join for a day."""
-        return reply(agents.create_join_token(self.caller), 201)
+        return reply(agents.create_join_token(self.caller, body(request, Joiner).host), 201)
 
 
 class Cycles(Endpoint):

@@ -1,12 +1,15 @@
 """The OpenAPI document, from the same structs that the endpoints parse and send."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import msgspec
 from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.request import Request
 
 from gridweb.api.base import ErrorReply
+from gridweb.language.errors import Invalid
 
 View = TypeVar("View", bound=Callable[..., Any])
 JSON = "application/json"
@@ -37,7 +40,18 @@ def documented(
         del responses[status]
         responses[status, "application/octet-stream" if returns is bytes else JSON] = schema(returns)
     request = {JSON: schema(takes)} if takes else None
-    return extend_schema(operation_id=name, request=request, responses=responses, parameters=parameters)
+    describe = extend_schema(operation_id=name, request=request, responses=responses, parameters=parameters)
+    return describe if query else lambda view: describe(_taking_no_query(view))
+
+
+def _taking_no_query(view: View) -> View:
+    @wraps(view)
+    def checked(self: Any, request: Request, *args: Any, **kwargs: Any) -> Any:
+        for name in request.query_params:
+            raise Invalid(f'this request takes no query parameter, so not "{name}"', name)
+        return view(self, request, *args, **kwargs)
+
+    return cast(View, checked)
 
 
 def _query_parameters(kind: Any) -> list[OpenApiParameter]:

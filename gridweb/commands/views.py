@@ -5,7 +5,6 @@ from importlib import import_module
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.views.decorators.http import require_POST
 
 from gridweb.commands.call import Call, Invocation, Need
 from gridweb.language.errors import NotFound, Refusal
@@ -18,10 +17,9 @@ NAMES = "qacct", "qalter", "qconf", "qdel", "qhold", "qhost", "qmod", "qresub", 
 log = logging.getLogger(__name__)
 
 
-@require_POST
 def run_command(request: HttpRequest, name: str) -> HttpResponse:
     try:
-        if name not in NAMES:
+        if name not in NAMES or request.method != "POST":
             raise NotFound(f"{name} is not a command of this server")
         call = Call(identify_user(request), decode(request.body, Invocation))
     except (Refusal, ValueError) as error:

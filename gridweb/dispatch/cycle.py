@@ -14,7 +14,9 @@ from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.rows import RunRow
 from gridweb.scheduler.types import Placement, Plan
 
-MAX_STARTS = 3000  # bounds the time for which submissions wait behind a commit
+# Bounds the time for which submissions wait behind a commit. A larger cluster gets one start for each host, since
+# each cycle also ranks them all.
+MAX_STARTS = 3000
 
 
 def run_cycle() -> bool:
@@ -28,7 +30,7 @@ def run_cycle() -> bool:
             if not waiting:
                 return True
             stopwatch.lap("read")
-            plan = mirror.scheduler.plan(waiting, now, MAX_STARTS)
+            plan = mirror.scheduler.plan(waiting, now, max(MAX_STARTS, len(mirror.configuration.cluster.hosts)))
             impatient = [line.category for line in waiting if line.demand.immediate and plan.complete]
             too_late = [
                 job.id for category in impatient for job in rows.jobs_where("ready AND category_id = %s", category)

@@ -14,7 +14,7 @@ from gridweb.jobs.rows import RunRow
 from gridweb.jobs.transitions import finish
 from gridweb_agent.wire import End, Order, Orders
 
-MAX_ORDERS = 256
+MAX_ORDERS, MAX_ORDER_BYTES = 256, 4 * 2**20  # in one answer
 MAX_RESENDS = 3000  # in one sweep
 
 log = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ def orders_for(configuration: Configuration, host: str, after: int) -> Orders:
         runs = rows.runs_where(pending, host, after, MAX_ORDERS)
         if not runs or not hosts.is_heard(host):
             return Orders()
+        runs = _as_many_as_fit(runs)
         to_start = {run.job_id for run in runs if _needs_launch(run)}
         jobs, submissions = rows.jobs_by_id(to_start), rows.submissions(to_start)
     answer = Orders()
@@ -41,6 +42,20 @@ def orders_for(configuration: Configuration, host: str, after: int) -> Orders:
                 answer.launches.append(launch_for(configuration, queue, job, submissions[job.id].read_spec(), run))
         answer.orders.append(Order(run.key, run.order_serial or 0, run.wanted, launch))
     return answer
+
+
+def _as_many_as_fit(runs: list[RunRow]) -> list[RunRow]:
+    """The rest come with the next poll."""
+    measure = "SELECT job_id, length(spec) FROM jobs_submission WHERE job_id IN ({})"
+    sizes, room = dict(sql.select_among(measure, {run.job_id for run in runs})), MAX_ORDER_BYTES
+    counted = set()
+    for count, run in enumerate(runs):
+        if room <= 0:
+            return runs[:count]
+        if (run.job_id, run.granted) not in counted:
+            counted.add((run.job_id, run.granted))
+            room -= sizes[run.job_id]
+    return runs
 
 
 def _needs_launch(run: RunRow) -> bool:

@@ -4,7 +4,7 @@ import secrets
 import threading
 from concurrent.futures import Future
 
-from gridweb import wake
+from gridweb import slow_lane, wake
 from gridweb.cluster.current import current
 from gridweb.database import sql
 from gridweb.dispatch import hosts
@@ -40,6 +40,7 @@ def host_for(user: str, preferred: str = "") -> str | None:
 
 
 def _ask(host: str, request: FileRequest) -> FileReply:
+    slow_lane.enter("files")
     reply = Future[FileReply]()
     with _lock:
         _unsent.setdefault(host, {})[request.id] = request

@@ -5,10 +5,12 @@ import threading
 import time
 
 from gridweb import wake
+from gridweb.database import sql
 from gridweb.dispatch.cycle import run_cycle
 
 REST_FACTOR, LONGEST_REST = 3, 0.05
 REST_AFTER_FAILURE = 1
+CACHE_KIB = 32_000  # so that a large commit does not spill pages and write them twice
 TURN_SECONDS = 0.001  # for whoever waits to look at the scheduler, between the cycles of a long burst
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,7 @@ class Runner:
             time.sleep(TURN_SECONDS)
 
     def _serve(self) -> None:
+        sql.select(f"PRAGMA cache_size = -{CACHE_KIB}")
         while self._asked.wait():
             self._asked.clear()  # before the snapshot, so that nothing that happens from now on is missed
             began = time.thread_time()

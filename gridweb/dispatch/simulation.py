@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
 
-from gridweb.cluster.current import current
 from gridweb.cluster.resolved import Configuration
 from gridweb.dispatch import hosts, reports
 from gridweb.jobs import rows
@@ -45,12 +44,14 @@ def _idle_load(processors: int) -> hosts.Load:
 
 
 def play_hosts() -> None:
-    """Do what their agents would: obey orders, and report the runs whose time is up."""
-    if current().settings.simulate_hosts:
-        for condition, *parameters in ("order_serial IS NOT NULL",), ("due_at <= %s", time.time()):
-            next_runs = partial(rows.runs_where, f"{condition} AND {SIMULATED} LIMIT %s", *parameters)
-            while next_runs(1):
-                _play(next_runs)
+    """Do what their agents would: obey orders, and report the runs whose time is up.
+
+    This goes on when the simulation is switched off, or the runs that it has would be stranded.
+    """
+    for condition, *parameters in ("order_serial IS NOT NULL",), ("due_at <= %s", time.time()):
+        next_runs = partial(rows.runs_where, f"{condition} AND {SIMULATED} LIMIT %s", *parameters)
+        while next_runs(1):
+            _play(next_runs)
 
 
 def _play(next_runs: Callable[[int], list[RunRow]]) -> None:

@@ -50,7 +50,6 @@ class Ledger:
         self._ordered: dict[int, RunRow] = {}
         self._events: list[tuple[int, int | None, float, EventKind, str, str]] = []
         self._mails: list[tuple[int, str, float, int]] = []
-        self.added: list[JobRow] = []
         self.advanced: set[int] = set()  # jobs with tasks newly done, which others may be waiting for
 
     def jobs(self, ids: Collection[int]) -> dict[int, JobRow]:
@@ -67,7 +66,6 @@ class Ledger:
 
     def add_job(self, job: JobRow) -> None:
         self._jobs[job.id] = job
-        self.added.append(job)
         self._changed_jobs[job.id] = None
 
     def set_progress(self, job: JobRow, progress: Progress) -> None:

@@ -1,7 +1,5 @@
 """Finds the jobs that a job's -hold_jid options name."""
 
-from collections.abc import Mapping
-
 from gridweb.jobs import rows
 from gridweb.jobs.dependencies import Kind
 from gridweb.jobs.ledger import Ledger
@@ -11,37 +9,59 @@ from gridweb.language.patterns import is_literal, matches
 from gridweb.language.spec import JobSpec
 
 FIELDS = {Kind.END: "after", Kind.SUCCESS: "after_success", Kind.FAILURE: "after_failure", Kind.TASKS: "after_tasks"}
+# Every other writer waits while a request is stored.
+MAX_LINKS, MAX_COMPARISONS = 200_000, 2_000_000
+ADVICE = "name only the last job of a chain, by its id"
 
 
-def find(ledger: Ledger, job: JobRow, spec: JobSpec, kind: Kind, added: Mapping[str, list[JobRow]]) -> list[JobRow]:
-    """A name or a pattern means the owner's unfinished jobs. A job that does not exist holds nothing back.
+class Finder:
+    """For one transaction. A name or a pattern means the owner's unfinished jobs, this transaction's among them."""
 
-    `added` has this transaction's new jobs by name, since no query finds them yet.
-    """
-    field = FIELDS[kind]
-    references = dict.fromkeys(map(str, getattr(spec, field)))
-    if not references:
-        return []
-    ids = {number for reference in references if (number := rows.job_number(reference)) is not None}
-    found = ledger.jobs(ids - {job.id})
-    if (
-        kind in (Kind.SUCCESS, Kind.FAILURE)
-        and len(found) < len(references)
-        and (unknown := {*references} - {*map(str, found)})
-    ):
-        raise Invalid(f'denied: job "{min(unknown)}" does not exist', field)
-    for pattern in (reference for reference in references if rows.job_number(reference) is None):
-        if is_literal(pattern):
-            candidates = ledger.adopt(rows.unfinished_named(pattern)) + added.get(pattern, [])
-        else:
-            candidates = ledger.adopt(rows.jobs_where(f"{rows.UNFINISHED} AND +owner = %s", job.owner)) + ledger.added
-        for other in candidates:
-            if other.owner == job.owner and other.id != job.id and matches(pattern, other.name):
-                found[other.id] = other
-    if kind == Kind.TASKS:
-        for other in found.values():
+    def __init__(self, ledger: Ledger, owner: str) -> None:
+        self._ledger, self._owner = ledger, owner
+        self._stored: dict[str, list[JobRow]] = {}  # by name
+        self._added: dict[str, list[JobRow]] = {}
+        self._has_all = False
+        self._links = self._comparisons = 0
+
+    def add(self, job: JobRow) -> None:
+        """No query finds a new job yet."""
+        self._added.setdefault(job.name, []).append(job)
+
+    def find(self, job: JobRow, spec: JobSpec, kind: Kind) -> list[JobRow]:
+        """A job that does not exist holds nothing back."""
+        field = FIELDS[kind]
+        if not (given := getattr(spec, field)):
+            return []
+        numbers = {reference: rows.job_number(reference) for reference in map(str, given)}
+        found = self._ledger.jobs({number for number in numbers.values() if number is not None} - {job.id})
+        if kind in (Kind.SUCCESS, Kind.FAILURE) and (unknown := numbers.keys() - map(str, found)):
+            raise Invalid(f'denied: job "{min(unknown)}" does not exist', field)
+        for pattern in (reference for reference, number in numbers.items() if number is None):
+            for name in self._names(pattern, field):
+                found |= {other.id: other for jobs in (self._stored, self._added) for other in jobs.get(name, ())}
+        found.pop(job.id, None)
+        self._links += len(found)
+        if self._links > MAX_LINKS:
+            raise Invalid(f"one request may make jobs wait for others {MAX_LINKS} times at most; {ADVICE}", field)
+        for other in found.values() if kind == Kind.TASKS else ():
             _check_ranges(job, other)
-    return list(found.values())
+        return list(found.values())
+
+    def _names(self, pattern: str, field: str) -> list[str]:
+        if is_literal(pattern):
+            if pattern not in self._stored and not self._has_all:
+                own = (job for job in rows.unfinished_named(pattern) if job.owner == self._owner)
+                self._stored[pattern] = self._ledger.adopt(own)
+            return [pattern]
+        if not self._has_all:
+            self._stored, self._has_all = {}, True
+            for job in self._ledger.adopt(rows.jobs_where(f"{rows.UNFINISHED} AND +owner = %s", self._owner)):
+                self._stored.setdefault(job.name, []).append(job)
+        self._comparisons += len(self._stored) + len(self._added)
+        if self._comparisons > MAX_COMPARISONS:
+            raise Invalid(f"one request may hold patterns against {MAX_COMPARISONS} names at most; {ADVICE}", field)
+        return [name for name in (*self._stored, *self._added) if matches(pattern, name)]
 
 
 def _check_ranges(job: JobRow, other: JobRow) -> None:

@@ -1,6 +1,5 @@
 """Routes each connection: websockets to Channels, static files to ServeStatic, and the rest to Django."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +20,9 @@ class BareHandler(WSGIHandler):
 
 
 def build_application() -> Any:
-    slow = ThreadPoolExecutor(8, "slow")  # so there are at most this many verifiers
-    # Each has its own threads, so that pages that wait for an agent cannot keep the agent from answering.
-    agents, scripts = Bridge(BareHandler(), "agents", 2, slow), Bridge(BareHandler(), "api", 8, slow)
-    pages = Bridge(WSGIHandler(), "pages", 8, slow)
+    # Each has its own threads, so that a crowd at one door does not hold up the others.
+    agents, scripts = Bridge(BareHandler(), "agents", 2), Bridge(BareHandler(), "api", 8)
+    pages = Bridge(WSGIHandler(), "pages", 8)
     static = ServeStaticASGI(pages, max_age=60)
     for directory in *settings.STATICFILES_DIRS, Path(drf_spectacular_sidecar.__file__).with_name("static"):
         static.add_files(directory, settings.STATIC_URL)

@@ -26,12 +26,14 @@ Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
+# There are at most as many verifiers as their lane has threads.
+LANES = {lane: ThreadPoolExecutor(threads, lane) for lane, threads in (("verifiers", 8), ("files", 32))}
+
 
 class Bridge:
-    def __init__(self, handler: WSGIHandler, name: str, threads: int, slow_threads: ThreadPoolExecutor) -> None:
+    def __init__(self, handler: WSGIHandler, name: str, threads: int) -> None:
         self._handler = handler
         self._threads = ThreadPoolExecutor(threads, name, slow_lane.keep_clear)
-        self._slow_threads = slow_threads
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         pieces = [await receive()]
@@ -44,8 +46,8 @@ class Bridge:
             respond = partial(self._respond, environ | {WAITED: time.monotonic() - began}, body)
             try:
                 response = await loop.run_in_executor(self._threads, respond)
-            except slow_lane.ChangeLane:
-                response = await loop.run_in_executor(self._slow_threads, respond)
+            except slow_lane.ChangeLane as change:
+                response = await loop.run_in_executor(LANES[change.lane], respond)
             if not isinstance(response, Parked):
                 break
             if not await _rest(response, mark, receive):
@@ -65,7 +67,8 @@ class Bridge:
         loop, left = asyncio.get_running_loop(), asyncio.ensure_future(receive())
         try:
             while (
-                not left.done() and (piece := await loop.run_in_executor(self._threads, next, pieces, None)) is not None
+                not left.done()
+                and (piece := await loop.run_in_executor(LANES["files"], next, pieces, None)) is not None
             ):
                 await send({"type": "http.response.body", "body": piece, "more_body": True})
         finally:

@@ -14,6 +14,7 @@ from gridweb_client import places
 from gridweb_client.connection import Connection, Failure
 
 DEFAULT_ADDRESS = "127.0.0.1:8700"
+DEMO_ADDRESS = "127.0.0.1:8701"
 
 
 def main() -> None:
@@ -40,15 +41,15 @@ def _parser() -> argparse.ArgumentParser:
         each.add_argument(
             "--data", type=Path, default=default_data_directory(), metavar="DIR", help="default: %(default)s"
         )
-    for each in server, simulated:
-        each.add_argument("--listen", default=DEFAULT_ADDRESS, metavar="HOST:PORT", help="default: %(default)s")
+    for each, address in (server, DEFAULT_ADDRESS), (simulated, DEMO_ADDRESS):
+        each.add_argument("--listen", default=address, metavar="HOST:PORT", help="default: %(default)s")
     simulated.set_defaults(no_agent=True, tls=False, cert=None)
     server.add_argument("--no-agent", action="store_true", help="run no jobs on this host")
     server.add_argument("--tls", action="store_true", help="speak TLS on loopback too; beyond it, that is always so")
     server.add_argument("--cert", type=Path, metavar="FILE", help="a certificate chain, in place of the cluster's own")
     server.add_argument("--key", type=Path, metavar="FILE", help="its private key, if that is in another file")
     command("login", login)
-    command("join-token", join_token)
+    command("join-token", join_token).add_argument("--host", help="for this host alone, as an admin host needs")
     tokens = command("token", token)
     tokens.add_argument("label", nargs="?", default="command line", help="what it is for")
     tokens.add_argument("--days", type=int, help="let it expire")
@@ -97,9 +98,9 @@ def login(_: argparse.Namespace) -> None:
     print(_post("sign-in-link")["url"])
 
 
-def join_token(_: argparse.Namespace) -> None:
+def join_token(options: argparse.Namespace) -> None:
     """Print a token with which hosts can join for a day (managers only)."""
-    offer = _post("join-token")
+    offer = _post("join-token", host=options.host)
     print(offer["token"])
     if offer["this_machine_only"]:
         print("Only this machine can join: for others, start the server with --listen HOST:PORT.", file=sys.stderr)

@@ -48,7 +48,7 @@ def serve(
         extra(admin)
     agent = None
     if not options.no_agent:
-        token = agents.offer_to_join(admin, f"unix:{socket_path}").token
+        token = agents.offer_to_join(admin, f"unix:{socket_path}", admin.host).token
         agent = background.LocalAgent(data / "agent", socket_path, token)
 
     def ready() -> None:

@@ -6,6 +6,7 @@ import ssl
 import time
 
 import msgspec
+from django.db import transaction
 from msgspec.structs import replace
 
 from gridweb.accounts import credentials
@@ -18,7 +19,6 @@ from gridweb.dispatch import delivery, files, hosts, queue_states, reports
 from gridweb.dispatch.launch import health_check
 from gridweb.dispatch.models import HostState
 from gridweb.jobs import rows
-from gridweb.jobs.changes import changing
 from gridweb.language.errors import Conflict, Denied
 from gridweb.language.hostnames import parse_host
 from gridweb.services.permissions import require_manager
@@ -35,33 +35,34 @@ class JoinOffer(msgspec.Struct):
     this_machine_only: bool  # the server listens on loopback alone
 
 
-def create_join_token(caller: Caller) -> JoinOffer:
+def create_join_token(caller: Caller, host: str | None = None) -> JoinOffer:
+    """For any number of hosts, or for the one named. Only the latter lets an admin host's users use their roles."""
     require_manager(caller)
-    return offer_to_join(caller, address.agent_url)
+    return offer_to_join(caller, address.agent_url, parse_host(host) if host else "")
 
 
-def offer_to_join(caller: Caller, url: str) -> JoinOffer:
-    made, secret = credentials.issue(Kind.JOIN, caller, JOIN_SECONDS)
+def offer_to_join(caller: Caller, url: str, host: str) -> JoinOffer:
+    made, secret = credentials.issue(Kind.JOIN, caller, JOIN_SECONDS, host)
     fingerprint = hashlib.sha256(ssl.PEM_cert_to_DER_cert(address.authority)).hexdigest() if address.authority else ""
     return JoinOffer(JoinToken(url, fingerprint, secret).text(), made.expires_at, url.startswith("unix:"))
 
 
 def join(request: JoinRequest) -> JoinReply:
-    if not credentials.find(request.secret, Kind.JOIN):
+    if not (token := credentials.find(request.secret, Kind.JOIN)):
         raise Denied("this join token is not valid here, or has expired: get another with `gridweb join-token`")
     host = parse_host(request.host)
-    with changing() as ledger:
+    if token.label not in ("", host):
+        raise Denied(f'this join token is for the host "{token.label}", not for "{host}"')
+    with transaction.atomic():
         before = current()
         _check_name_is_free(host, before.settings_of(host).load_report_time)
         enrol_host(host, request.processors, request.submit_only)
         queue_states.initialise(before, current())
-        # A new agent knows nothing of what the old one may have started.
-        inherited = rows.runs_where(f"{rows.LIVE} AND +host = %s", host)
-        delivery.give_up(ledger, inherited, f"lost: {host} joined anew, with no record of it")
         hosts.forget(host)
         if not request.submit_only:
             hosts.register(host, request.only_user)
-        credential = credentials.issue_to_host(host, request.only_user)
+        unproven = host in before.admin_hosts and not token.label
+        credential = credentials.issue_to_host(Agent(host, request.only_user, unproven))
     log.info("host %s has joined", host)
     return JoinReply(host, credential)
 
@@ -71,6 +72,12 @@ def _check_name_is_free(host: str, load_report_time: float) -> None:
         raise Conflict(
             f'an agent is already running as "{host}": '
             f"stop it and wait {2 * load_report_time:g} s, or choose another name"
+        )
+    # A new agent knows nothing of them, and they may well be running still.
+    if jobs := sorted({run.job_id for run in rows.runs_where(f"{rows.LIVE} AND +host = %s", host)}):
+        raise Conflict(
+            f'"{host}" has running jobs ({", ".join(map(str, jobs[:20]))}): '
+            "start its agent with the --data that it had, or first end them with qdel -f"
         )
 
 

@@ -68,7 +68,7 @@ def _alter(ledger: Ledger, caller: Caller, job: JobRow, edit: Edit) -> bool:
         if field in changed:
             if str(job.id) in map(str, getattr(after, field)):
                 raise Invalid(f'denied: job "{job.id}" may not be its own jobnet predecessor', field)
-            dependencies.relink(ledger, job, kind, predecessors.find(ledger, job, after, kind, {}))
+            dependencies.relink(ledger, job, kind, predecessors.Finder(ledger, job.owner).find(job, after, kind))
     return True
 
 

@@ -33,7 +33,7 @@ def identify(request: HttpRequest) -> Caller | Agent:
             raise Unauthenticated("this token is unknown, has expired or was revoked")
         if found.kind == Kind.TOKEN:
             return found.caller
-        agent = Agent(found.host, found.owner or None)
+        agent = Agent(found.host, found.owner or None, found.unproven)
         if VOUCH_KEY not in request.META:
             return agent
         return _mapped(agent.vouch(decode(request.META[VOUCH_KEY], Account)))

@@ -7,7 +7,7 @@ from gridweb.language.errors import Denied
 
 def _trusted(caller: Caller) -> bool:
     # Root on an execution host can become any of its users, so its word alone confers no role.
-    return not caller.vouched or caller.host in current().admin_hosts
+    return not caller.vouched or (caller.host in current().admin_hosts and not caller.unproven)
 
 
 def is_manager(caller: Caller) -> bool:
@@ -36,4 +36,6 @@ def may_look_inside(caller: Caller, owner: str) -> bool:
 
 def _denied(caller: Caller, role: str) -> Denied:
     where = "" if _trusted(caller) else f', and host "{caller.host}" is no admin host'
+    if caller.unproven:
+        where = f', and host "{caller.host}" must have joined with `gridweb join-token --host {caller.host}`'
     return Denied(f'denied: "{caller.name}" must be {role} for this operation{where}')

@@ -53,8 +53,11 @@ class Prepared(NamedTuple):
     tasks: TaskSet
 
 
-def submit(caller: Caller, specs: Sequence[JobSpec], key: str | None = None) -> list[Submitted]:
-    """Make all of these jobs or none, with consecutive ids. A repeat with the same key makes no more."""
+def submit(caller: Caller, specs: Sequence[JobSpec], key: str | None = None, as_list: bool = False) -> list[Submitted]:
+    """Make all of these jobs or none, with consecutive ids. A repeat with the same key makes no more.
+
+    A refusal names the item if there are several, or if the caller sent them `as_list`.
+    """
     if not 0 < len(specs) <= MAX_JOBS:
         raise Invalid(f"a request must hold 1 to {MAX_JOBS} jobs")
     if key and not (len(key) <= MAX_KEY and key.isprintable()):
@@ -64,7 +67,7 @@ def submit(caller: Caller, specs: Sequence[JobSpec], key: str | None = None) -> 
     receipt = Receipt(key, hashlib.sha256(encode(specs)).hexdigest()) if key else None
     ids = None
     if configuration.settings.jsv_url:
-        slow_lane.enter()
+        slow_lane.enter("verifiers")
         if earlier := _repeated(caller, receipt, len(specs)):
             return earlier
         with transaction.atomic():  # the verifier is told each job's id
@@ -78,7 +81,7 @@ def submit(caller: Caller, specs: Sequence[JobSpec], key: str | None = None) -> 
             prepared.append(_prepare(configuration, caller, spec))
             warnings.append(_verify(prepared[-1]))
         except Refusal as refusal:
-            raise refusal.in_item(index) if len(specs) > 1 else refusal from None
+            raise refusal.in_item(index) if as_list or len(specs) > 1 else refusal from None
     with changing(caller) as ledger:
         if earlier := _repeated(caller, receipt, len(specs)):
             return earlier
@@ -162,14 +165,14 @@ def _store(ledger: Ledger, configuration: Configuration, caller: Caller, jobs: d
     submitter = encode(caller.account).decode()
     group, department = caller.account.group, _department(configuration, caller)
     submissions = []
-    added: dict[str, list[JobRow]] = {}
+    finder = predecessors.Finder(ledger, caller.name)
     for job_id, job in jobs.items():
-        _add(ledger, job_id, job, added)
+        _add(ledger, job_id, job, finder)
         submissions.append((job_id, group, department, job.spec.account, caller.host, submitter, job.text))
     sql.insert("jobs_submission", SubmissionRow.__struct_fields__, submissions)
 
 
-def _add(ledger: Ledger, job_id: int, prepared: Prepared, added: dict[str, list[JobRow]]) -> None:
+def _add(ledger: Ledger, job_id: int, prepared: Prepared, finder: predecessors.Finder) -> None:
     spec, _, demand, tasks = prepared
     start_after = spec.start_after if spec.start_after and spec.start_after > ledger.now else None
     progress = Progress(
@@ -188,11 +191,9 @@ def _add(ledger: Ledger, job_id: int, prepared: Prepared, added: dict[str, list[
         start_after,
     )
     ledger.record(job_id, "pending", "submitted with a hold" if spec.hold else "submitted")
-    waits = [
-        (other, kind) for kind in predecessors.FIELDS for other in predecessors.find(ledger, job, spec, kind, added)
-    ]
+    waits = [(other, kind) for kind in predecessors.FIELDS for other in finder.find(job, spec, kind)]
     ledger.add_job(job)
-    added.setdefault(job.name, []).append(job)
+    finder.add(job)
     if waits:
         dependencies.link(ledger, job, waits)
 

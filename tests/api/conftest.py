@@ -11,7 +11,11 @@ class Api:
 
     def __call__(self, method, path, body=None, **headers):
         send = getattr(self.client, method.lower())
-        given = {} if body is None else {"data": body, "content_type": "application/json"}
+        given = (
+            {}
+            if method.upper() == "GET"
+            else {"data": "" if body is None else body, "content_type": "application/json"}
+        )
         return send(f"/api/v1/{path}", headers=headers, **given)
 
 

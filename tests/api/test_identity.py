@@ -68,6 +68,23 @@ def test_a_vouched_manager_and_its_tokens_have_power_only_from_an_admin_host(pla
     assert api_with(token["token"])("POST", "hosts/join-tokens").status_code == 201
 
 
+@pytest.mark.parametrize(("token_for", "status"), [(None, 403), ("master", 201)])
+def test_an_admin_hosts_name_gives_roles_only_with_a_token_made_for_it(api_with, token_for, status):
+    configuration.create(ROOT, MANAGER, {"alice": {}})
+    host = api_with(PlayedHost("master", token_for=token_for).credential)
+    token = host("POST", "commands/gridweb/token", {"label": "x"}, **vouching(ALICE)).json()["token"]
+    assert host("POST", "hosts/join-tokens", {}, **vouching(ALICE)).status_code == status
+    assert api_with(token)("POST", "hosts/join-tokens", {}).status_code == status
+    with pytest.raises(Denied, match="is for the host"):
+        PlayedHost("other", token_for="master")
+
+
+def test_a_query_that_an_endpoint_does_not_take_is_refused(played, alice):
+    job = played.submit()
+    answer = alice("POST", "jobs/actions?dry_run=true", {"action": "delete", "jobs": [job]})
+    assert (answer.json()["error"]["field"], played.job(job).state) == ("dry_run", "waiting")
+
+
 def test_a_wrong_join_token_is_refused(api_with):
     answer = api_with(None)("POST", "agent/join", {"secret": "gw_guess", "host": "node9", "processors": 1})
     assert answer.status_code == 403

@@ -4,8 +4,9 @@ import pytest
 
 from gridweb.cluster.kinds.hosts import HOST_GROUP
 from gridweb.cluster.kinds.queues import QUEUE
+from gridweb.cluster.kinds.settings import GLOBAL
 from gridweb.database import sql
-from gridweb.dispatch import cycle, delivery, hosts, thresholds
+from gridweb.dispatch import cycle, delivery, hosts, simulation, thresholds
 from gridweb.dispatch.cycle import run_cycle
 from gridweb.dispatch.mirror import RUNS
 from gridweb.language.errors import Conflict
@@ -107,8 +108,29 @@ def test_a_name_in_use_is_refused_and_a_host_that_joins_anew_restarts_nothing(pl
     with pytest.raises(Conflict, match="already running"):
         PlayedHost("node1.example.org")
     wait(100)
-    assert PlayedHost("node1").poll().orders == []
-    assert played.job(job).state == "failed"
+    with pytest.raises(Conflict, match=r"has running jobs \(1\)"):
+        PlayedHost("node1")
+    control.delete(ROOT, targets(job), force=True)
+    assert [order.wanted for order in PlayedHost("node1").poll().orders] == ["kill"]
+
+
+def test_large_scripts_are_delivered_a_few_at_a_time(played):
+    for _ in range(4):
+        played.submit(script="#" * 3 * 2**20, queues=["*@node1"])
+    run_cycle()
+    assert [len(played.node1.poll().orders) for _ in range(3)] == [2, 2, 0]
+
+
+def test_simulated_jobs_end_even_if_the_simulation_is_switched_off(played, wait):
+    configuration.update(ROOT, HOST_GROUP, "@allhosts", {"hostlist": ["made-up"]})
+    configuration.update(ROOT, GLOBAL, "global", {"qmaster_params": "SIMULATE_EXECDS=true"})
+    job = played.submit(command="sleep", args=["60"])
+    run_cycle()
+    configuration.update(ROOT, GLOBAL, "global", {"qmaster_params": "none"})
+    for seconds, state in (0, "running"), (59, "running"), (2, "succeeded"):
+        wait(seconds)
+        simulation.play_hosts()
+        assert played.job(job).state == state
 
 
 def test_an_agent_without_root_gets_only_its_own_users_jobs(played):

@@ -57,3 +57,8 @@ def test_a_job_cannot_be_made_to_wait_for_itself(played):
     third = played.submit(after=[played.submit(after=[first])])
     with pytest.raises(Invalid, match="itself"):
         alteration.alter(ALICE, targets(first), lambda spec: replace(spec, after=[third]))
+
+
+def test_a_request_whose_dependencies_multiply_is_refused(played):
+    with pytest.raises(Invalid, match="200000 times"):
+        submission.submit(ALICE, [JobSpec(command="true", name="chain", after=["chain"])] * 700)

@@ -25,8 +25,8 @@ LOAD["mem_free"] = LOAD["mem_total"]
 class PlayedHost:
     """Speaks to the services as an agent would."""
 
-    def __init__(self, name, slots=4, only_user=None):
-        secret = JoinToken.parse(agents.create_join_token(ROOT).token).secret
+    def __init__(self, name, slots=4, only_user=None, token_for=None):
+        secret = JoinToken.parse(agents.create_join_token(ROOT, token_for).token).secret
         self.credential = agents.join(JoinRequest(secret, name, slots, only_user)).credential
         self.name, self.agent, self.after = name, Agent(name, only_user), 0
         self.report(load=LOAD)

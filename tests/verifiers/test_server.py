@@ -123,7 +123,7 @@ def test_copies_are_verified_and_alterations_are_limited(played, use):
     use("jsv_accept")
     job = played.submit()
     set_global(jsv_allowed_mod="N,l_hard")
-    assert "does not allow: h" in command("qhold 1").err
+    assert "does not allow: h" in command("qhold 1").out
     alteration.alter(ALICE, targets(job), lambda spec: replace(spec, name="new", resources={"h_rt": 5}))
     with pytest.raises(Denied, match=r"does not allow: A,o,v$"):
         alteration.alter(ALICE, targets(job), lambda spec: replace(spec, account="x", stdout="/o", env={"A": "1"}))

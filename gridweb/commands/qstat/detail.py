@@ -33,6 +33,7 @@ def show(call: Call, arguments: Arguments) -> None:
     if "-xml" in arguments:
         call.stdout += detail_xml.jobs(list(_with_reasons(found))) if found else detail_xml.unknown(names)
     elif not found:
+        call.stdout += ["[]"] * ("-json" in arguments)
         call.fail(f"Following jobs do not exist: \n{', '.join(names)}")
     elif "-json" in arguments:
         call.say(as_json(list(map(describe_job, found))))
