@@ -76,7 +76,7 @@ class Jobs(Endpoint):
                 specs.append(spec_from_fields(fields))
             except Refusal as refusal:
                 raise refusal.in_item(index) from None
-        return reply(submission.submit(self.caller, specs, key), 201)
+        return reply(submission.submit(self.caller, specs, key, as_list=True), 201)
 
 
 class Preview(Endpoint):

@@ -81,7 +81,7 @@ class Found(NamedTuple):
 class Job(NamedTuple):
     row: JobRow
     submission: SubmissionRow
-    spec: JobSpec  # without its script and variables, unless `is_open`
+    spec: JobSpec  # without its script, arguments and variables, unless `is_open`
     is_open: bool
     runs: list[RunRow]  # the live ones; of a job that is no array, every attempt
     predecessors: list[tuple[int, str]]  # still unfinished, each with the kind of dependency
@@ -199,9 +199,16 @@ def get_job(caller: Caller, job_id: int) -> Job:
         before, after = dependencies.edges([job_id]), dependencies.edges([job_id], "predecessor_id")
     spec, is_open = submission.read_spec(), may_look_inside(caller, row.owner)
     if not is_open:
-        spec = replace(spec, script=None, env={})
+        spec = _as_others_see(spec)
     predecessors, successors = [(other, kind) for _, other, kind in before], [(other, kind) for other, _, kind in after]
     return Job(row, submission, spec, is_open, runs, predecessors, successors)
+
+
+def _as_others_see(spec: JobSpec) -> JobSpec:
+    """Of a command, which is a script of one line, only the program."""
+    whereabouts = {name: value for name, value in spec.submit_env.items() if name in ("HOME", "HOST", "WORKDIR")}
+    program = spec.command and spec.command.split()[0].partition("=")[0]
+    return replace(spec, script=None, command=program, args=[], env={}, submit_env=whereabouts)
 
 
 def runs_of(job_id: int, after: int = 0, limit: int = -1, task: int | None = None) -> list[RunRow]:

@@ -35,6 +35,7 @@ def test_thousands_are_submitted_in_one_request_and_a_retry_adds_none(alice):
         ({"command": "x", "tasks": "0-3"}, "tasks"),
         ({"command": "x", "mail_to": ["a@b\nBcc: c@d"]}, "mail_to"),
         ([{"command": "x"}, {"command": "x", "queues": ["no.q"]}], "[1].queues"),
+        ([{"command": "x", "queues": ["no.q"]}], "[0].queues"),
         ([{"command": "x"}, {"command": 5}], "[1].command"),
         ("{not json", None),
         ([], None),

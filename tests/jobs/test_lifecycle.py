@@ -144,6 +144,9 @@ def test_only_an_operator_may_ask_for_a_high_priority(played):
     assert played.submit(ROOT, priority=1) == 1
 
 
-def test_script_and_variables_are_for_the_owner_and_managers(played):
-    job = played.submit(script="echo secret", env={"KEY": "secret"})
+@pytest.mark.parametrize(
+    "runs", [{"script": "echo secret"}, {"command": "curl -u secret"}, {"command": "KEY=secret run"}]
+)
+def test_what_a_job_runs_is_for_the_owner_and_managers(played, runs):
+    job = played.submit(**runs, name="job", args=["secret"], env={"KEY": "secret"}, submit_env={"PATH": "/secret"})
     assert ["secret" in repr(jobs.get_job(caller, job).spec) for caller in (ALICE, ROOT, BOB)] == [True, True, False]
