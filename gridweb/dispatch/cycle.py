@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Collection
 
 from gridweb.database import sql
 from gridweb.dispatch import monitor
@@ -11,7 +12,7 @@ from gridweb.jobs import rows, transitions
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.changes import changing
 from gridweb.jobs.ledger import Ledger
-from gridweb.jobs.rows import RunRow
+from gridweb.jobs.rows import JobRow, RunRow
 from gridweb.scheduler.types import Placement, Plan
 
 # Bounds the time for which submissions wait behind a commit. A larger cluster gets one start for each host, since
@@ -32,27 +33,29 @@ def run_cycle() -> bool:
             stopwatch.lap("read")
             plan = mirror.scheduler.plan(waiting, now, max(MAX_STARTS, len(mirror.configuration.cluster.hosts)))
             impatient = [line.category for line in waiting if line.demand.immediate and plan.complete]
-            too_late = [
-                job.id for category in impatient for job in rows.jobs_where("ready AND category_id = %s", category)
+            immediate = [
+                job for category in impatient for job in rows.jobs_where("ready AND category_id = %s", category)
             ]
         stopwatch.lap("match")
-        runs = _commit(mirror, plan, too_late, now) if plan.placements or plan.broken or too_late else []
+        runs = _commit(mirror, plan, immediate, now) if plan.placements or plan.broken or immediate else []
         stopwatch.lap("commit")
     monitor.note(mirror.configuration.settings, now, stopwatch, len(waiting), runs)
     return plan.complete and len(runs) == len(plan.placements)
 
 
-def _commit(mirror: Mirror, plan: Plan, immediate: list[int], now: float) -> list[RunRow]:
+def _commit(mirror: Mirror, plan: Plan, immediate: list[JobRow], now: float) -> list[RunRow]:
     by_job: defaultdict[int, list[Placement]] = defaultdict(list)
     for placement in plan.placements:
         by_job[placement.job].append(placement)
+    # An immediate array starts whole or not at all.
+    no_room = {job.id: by_job.pop(job.id, []) for job in immediate if len(by_job[job.id]) < job.progress.startable}
     runs: list[RunRow] = []
     with changing(ask_for_cycle=bool(plan.broken or immediate)) as ledger:
         ledger.now = now
         if mirror.may_commit():
             runs = _dispatch(ledger, mirror, by_job)
-            _turn_away(ledger, plan, [job for job in immediate if not by_job.get(job)])
-    for refused in by_job.values():
+            _turn_away(ledger, plan, no_room)
+    for refused in *by_job.values(), *no_room.values():
         for placement in refused:
             mirror.scheduler.release(demand_of(placement.category), placement.grant, now)
     return runs
@@ -75,10 +78,12 @@ def _dispatch(ledger: Ledger, mirror: Mirror, by_job: dict[int, list[Placement]]
     return runs
 
 
-def _turn_away(ledger: Ledger, plan: Plan, immediate: list[int]) -> None:
+def _turn_away(ledger: Ledger, plan: Plan, no_room: Collection[int]) -> None:
     for job in ledger.jobs(plan.broken).values():
         if job.progress.waiting:
             transitions.put_in_error(ledger, job, f"it could not be scheduled: {plan.broken[job.id]}")
-    for job in ledger.jobs(immediate).values():
+    for job in ledger.jobs(no_room).values():
         if job.progress.eligible:
-            transitions.withdraw(ledger, job, job.progress.waiting, "it was to start at once, and there was no room")
+            transitions.withdraw(
+                ledger, job, job.progress.waiting, "it was to start at once, and no queue could take it"
+            )

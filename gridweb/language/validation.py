@@ -165,5 +165,5 @@ def _check_combinations(spec: JobSpec) -> None:
             "job rejected: specification of master queue is not allowed for non-parallel jobs", "master_queues"
         )
     waits = spec.after or spec.after_success or spec.after_failure or spec.after_tasks
-    if spec.immediate and (spec.hold or spec.start_after or spec.tasks or waits):
-        raise Invalid("-now y cannot go with a hold, a start time, a dependency or an array", "immediate")
+    if spec.immediate and (spec.hold or spec.start_after or spec.max_running or waits):
+        raise Invalid("-now y cannot go with a hold, a start time, a dependency or -tc", "immediate")

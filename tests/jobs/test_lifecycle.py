@@ -111,6 +111,15 @@ def test_an_immediate_job_starts_at_once_or_is_deleted(played):
     assert (played.job(first).state, played.job(second).state) == ("running", "deleted")
 
 
+def test_an_immediate_array_starts_whole_or_not_at_all(played):
+    large, small = played.submit(immediate=True, tasks="1-9"), played.submit(tasks="1-2")
+    played.settle()
+    fitting = played.submit(immediate=True, tasks="1-6")
+    played.settle()
+    assert [len(played.runs(job)) for job in (large, small, fitting)] == [0, 2, 6]
+    assert played.job(large).state == "deleted"
+
+
 def test_a_repeated_key_makes_one_job(played):
     spec = JobSpec(command="true")
     assert [submission.submit(ALICE, [spec, spec], "key")[1].id for _ in range(2)] == [2, 2]
