@@ -2,21 +2,24 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 from django.http import HttpResponse
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_http_methods, require_POST
 from msgspec.structs import replace
 
+from gridweb.cluster.current import current
+from gridweb.dashboard import job_form
 from gridweb.dashboard.queries import asked
-from gridweb.dashboard.responses import Visit, redirect, toast
+from gridweb.dashboard.responses import Visit, page, redirect, toast
 from gridweb.jobs.progress import HoldKind
-from gridweb.language.errors import Invalid
+from gridweb.language.errors import Invalid, Refusal
+from gridweb.language.options import merge_by_name
 from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import JobSpec
-from gridweb.services import alteration, control
-from gridweb.services.jobs import Id
+from gridweb.services import alteration, control, jobs, structure, usage
+from gridweb.services.jobs import Id, Job
 from gridweb.services.targets import Outcome, Target
 
 Action = Literal["hold", "release", "suspend", "resume", "reschedule", "clear", "delete"]
@@ -29,7 +32,8 @@ DONE: dict[Action, str] = {
     "clear": "Cleared the error of",
     "delete": "Deleted",
 }
-NAMED_REFUSALS = 3
+NAMED_REFUSALS, READ_FAILURES = 3, 100
+RESOURCE = "resources."  # begins the name of a resource's field
 
 
 class ActionForm(msgspec.Struct, forbid_unknown_fields=True):
@@ -42,10 +46,17 @@ class ActionForm(msgspec.Struct, forbid_unknown_fields=True):
 
 class RerunForm(msgspec.Struct, forbid_unknown_fields=True):
     key: str
-    memory_name: str
-    memory: str | None = None
-    time: str | None = None
     failed_only: bool = False
+    warned: str = ""
+
+
+class Offer(NamedTuple):
+    """A resource that another run may be given more of."""
+
+    name: str
+    is_memory: bool
+    asked: object
+    ended_a_run: bool
 
 
 @require_POST
@@ -79,14 +90,39 @@ def _report(form: ActionForm, outcomes: list[Outcome]) -> HttpResponse:
     return toast("\n".join([summary, *lines]), "warning" if lines else "success")
 
 
-@require_POST
+@require_http_methods(["GET", "POST"])
 def rerun(request: Visit, job_id: int) -> HttpResponse:
     """The whole job or its failed tasks, perhaps with more memory or time."""
-    form = asked(request.POST, RerunForm)
-    more = {name: amount for name, amount in ((form.memory_name, form.memory), ("h_rt", form.time)) if amount}
+    job = jobs.get_job(request.caller, job_id)
+    if request.method == "GET":
+        return page(request, "jobs/rerun.html", {"job": job.row, "offers": _offers(job)})
+    posted = request.POST.copy()
+    amounts = {field: posted.pop(field)[-1].strip() for field in request.POST if field.startswith(RESOURCE)}
+    form = asked(posted, RerunForm)
 
     def edit(spec: JobSpec) -> JobSpec:
-        return replace(spec, resources=spec.resources | more)
+        resources = dict(spec.resources)
+        merge_by_name(resources, {field.removeprefix(RESOURCE): text for field, text in amounts.items() if text})
+        return replace(spec, resources=resources)
 
-    copy = alteration.resubmit(request.caller, job_id, edit, form.failed_only, form.key)
+    if warning := job_form.warning(request, request.caller.name, job.spec, edit(job.spec)):
+        return warning
+    try:
+        copy = alteration.resubmit(request.caller, job_id, edit, form.failed_only, form.key)
+    except Refusal as refusal:  # a toast would be behind the dialog
+        return page(request, "submit/slips.html", {"refusal": refusal.message})
     return redirect(request, f"/jobs/{copy.id}", f"Submitted job {copy.id}, a copy of job {job_id}.")
+
+
+def _offers(job: Job) -> list[Offer]:
+    """The limits that ended its runs, each kind of memory that it asks for, and its time."""
+    attributes = current().attributes
+    requests = {attributes[name].name: value for name, value in job.spec.resources.items() if name in attributes}
+    failures = structure.failed_runs(job.row, 1, READ_FAILURES)
+    passed = [limit.name for run in failures if (limit := usage.overrun(run))]
+    memories = {name for name, attribute in attributes.items() if attribute.type == "MEMORY"}
+    memory = [name for name in (*passed, *requests) if name in memories] or ["mem_free"]
+    return [
+        Offer(name, name in memories, requests.get(name), name in passed)
+        for name in dict.fromkeys([*passed, *memory, "h_rt"])
+    ]

@@ -1,21 +1,30 @@
 """The fields that describe a job. Each stands for a `#$` option, so the script alone holds what they say."""
 
+import hashlib
+import shlex
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
+from django.http import HttpResponse
+
 from gridweb.cluster.current import current
-from gridweb.dashboard.responses import Context
+from gridweb.dashboard.responses import Context, Visit, page
 from gridweb.language.directives import spec_from_fields
 from gridweb.language.errors import Invalid
 from gridweb.language.option_writing import WRITERS, arguments_of, with_field, with_resources
 from gridweb.language.spec import JobSpec
+from gridweb.services.slips import new_slips
 
 TEXT_FIELDS = (
     *("name", "project", "queues", "workdir", "stdout", "stderr", "tasks", "max_running", "priority"),
     *("after", "after_success", "after_failure", "after_tasks", "rerun", "mail_when", "mail_to"),
 )
 SWITCHES = {"merge": ["y"], "immediate": ["y"], "hold": [], "notify": []}  # the arguments when ticked
-RESOURCE_FIELDS = {"time": ("h_rt",), "memory": ("mem_free", "mf")}  # each name of the resource
+RESOURCE_FIELDS = {
+    "time": ("h_rt",),
+    "memory": ("mem_free", "mf"),
+    "slots": ("slots", "s"),
+}  # each name of the resource
 OWN_FIELD = {name: field for field, names in RESOURCE_FIELDS.items() for name in names}
 EXAMPLES = {"MEMORY": "4G", "TIME": "1:00:00", "BOOL": "true", "INT": "1", "RSMAP": "1", "DOUBLE": "1"}
 
@@ -23,9 +32,9 @@ EXAMPLES = {"MEMORY": "4G", "TIME": "1:00:00", "BOOL": "true", "INT": "1", "RSMA
 def field_values(spec: JobSpec) -> dict[str, str]:
     values = {field: "".join(arguments_of(spec, field) or ()) for field in TEXT_FIELDS}
     values |= {field: "on" * getattr(spec, field) for field in SWITCHES}
-    values["pe"], values["slots"] = arguments_of(spec, "parallel") or ("", "")
     values |= dict.fromkeys(RESOURCE_FIELDS, "")
     values |= {OWN_FIELD[name]: str(value) for name, value in spec.resources.items() if name in OWN_FIELD}
+    values["pe"], values["slots"] = arguments_of(spec, "parallel") or ("", values["slots"])
     values["resources"] = ",".join(f"{name}={value}" for name, value in spec.resources.items() if name not in OWN_FIELD)
     return values
 
@@ -38,13 +47,14 @@ def with_edits(script: str, edited: Iterable[str], form: Mapping[str, str]) -> s
             script = with_field(script, field, [text] if text else None)
         elif field in SWITCHES:
             script = with_field(script, field, SWITCHES[field] if text else None)
+        elif field in ("pe", "slots"):
+            pe, slots = form.get("pe", ""), form.get("slots", "").strip()
+            script = with_field(script, "parallel", [pe, slots or "1"] if pe else None)
+            script = with_resources(script, RESOURCE_FIELDS["slots"], f"slots={slots}" if slots and not pe else "")
         elif names := RESOURCE_FIELDS.get(field):
             script = with_resources(script, names, text and f"{names[0]}={text}")
         elif field == "resources":
             script = with_resources(script, OWN_FIELD, text, others=True)
-        elif field in ("pe", "slots"):
-            pe, slots = form.get("pe", ""), form.get("slots", "").strip()
-            script = with_field(script, "parallel", [pe, slots or "1"] if pe else None)
     return script
 
 
@@ -62,6 +72,23 @@ def directed(script: str) -> JobSpec:
     with suppress(Invalid):
         return spec_from_fields({"script": script})
     return JobSpec()
+
+
+def command_text(spec: JobSpec) -> str:
+    """As a shell would be given it. Of a script, the arguments alone."""
+    if spec.command is None:
+        return shlex.join(spec.args)
+    words = [spec.command, *spec.args]
+    return " ".join(words) if spec.use_shell else shlex.join(words)
+
+
+def warning(request: Visit, owner: str, before: JobSpec, after: JobSpec) -> HttpResponse | None:
+    """Stops a form once for the slips that it would add to a job. Sent again with the same slips, it passes."""
+    slips = new_slips(owner, before, after)
+    warned = hashlib.sha256(repr(slips).encode()).hexdigest()
+    if not slips or request.POST.get("warned") == warned:
+        return None
+    return page(request, "submit/slips.html", {"slips": slips, "warned": warned})
 
 
 def field_at_fault(spec_field: str | None) -> str:

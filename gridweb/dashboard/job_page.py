@@ -1,7 +1,6 @@
 """One job: why it waits or how it ended, its tasks, its output, what it used and what it is chained to."""
 
 import os
-import shlex
 import time
 from typing import Annotated, NamedTuple
 
@@ -12,7 +11,7 @@ from msgspec import Meta
 
 from gridweb import wake
 from gridweb.accounts.caller import Caller
-from gridweb.dashboard import graph
+from gridweb.dashboard import graph, job_form
 from gridweb.dashboard.charts import Series, chart
 from gridweb.dashboard.live import live_page
 from gridweb.dashboard.queries import asked
@@ -28,9 +27,15 @@ from gridweb.services.jobs import Job
 from gridweb.services.output import Stream
 from gridweb.services.permissions import is_manager, is_operator
 from gridweb.services.reasons import why_waiting
-from gridweb.services.usage import Allowance
+from gridweb.services.usage import Allowance, Limit
 
 GRID_TASKS, NAMED_FAILURES, STEPS, ARRAY_STEPS, SCRIPT_CHARACTERS = 500, 5, 40, 10, 20_000
+CONDITIONS = {
+    "after": "After",
+    "after_success": "If these succeed",
+    "after_failure": "If these fail",
+    "after_tasks": "Task by task after",
+}
 TaskId = Annotated[int, Meta(ge=1, le=MAX_TASK_ID)]
 
 
@@ -69,14 +74,14 @@ def job_page(caller: Caller, query: QueryDict, job_id: int) -> Context:
         "variables": sorted(spec.env.items()),
         "steps": steps[:most_steps][::-1],
         "has_earlier_steps": len(steps) > most_steps,
-        "command": " ".join(filter(None, [spec.command, shlex.join(spec.args)]))[:SCRIPT_CHARACTERS],
+        "command": job_form.command_text(spec)[:SCRIPT_CHARACTERS],
         "script": (spec.script or "")[:SCRIPT_CHARACTERS],
         "script_is_cut": len(spec.script or "") > SCRIPT_CHARACTERS,
         "may": _permitted(caller, job),
         "grid": _grid(row, task) if row.is_array else None,
-        "use": _use(run) if run and run.started_at else None,
+        "use": _use(row, run) if run and run.started_at else None,
         "graph": graph.drawing(structure.dependency_graph(job_id)),
-        "memory_name": next((name for name in usage.MEMORY_REQUESTS if name in dict(row.demand.hard)), "mem_free"),
+        "conditions": [(label, getattr(spec, field)) for field, label in CONDITIONS.items() if getattr(spec, field)],
     }
 
 
@@ -137,38 +142,41 @@ def _nth_task(progress: Progress, position: int) -> int:
     return piece[position]
 
 
-def _use(run: RunRow) -> Context:
-    allowed, points = usage.allowance(run), usage.run_use(run.job_id, run.task)
+def _use(job: JobRow, run: RunRow) -> Context:
+    allowed, points = usage.allowance(job, run), usage.run_use(run.job_id, run.task)
     times = [point.at for point in points]
     cpu = [Series("Cores busy", "busy", [point.cores for point in points])]
     cpu.append(Series("Slots granted", "off", [allowed.slots] * len(points), is_limit=True))
     memory = [Series("Resident", "wait", [point.rss for point in points])]
-    if _is_virtual(allowed):
+    if allowed.virtual:
         memory.append(Series("Virtual", "busy", [point.vmem for point in points]))
-    if allowed.memory:
-        memory.append(Series(allowed.memory_name or "", "off", [allowed.memory] * len(points), is_limit=True))
+    for limit in filter(None, (allowed.resident, allowed.virtual)):
+        memory.append(Series(limit.name, "off", [limit.amount] * len(points), is_limit=True))
     charts = [("CPU", chart(times, *cpu)), ("Memory", chart(times, *memory, unit="bytes"))]
     measured_at = run.ended_at or (times[-1] if times else None)
     return {"gauges": _gauges(run, allowed, measured_at), "charts": charts if points else []}
 
 
-def _is_virtual(allowed: Allowance) -> bool:
-    return allowed.memory_name in ("h_vmem", "virtual_free")
-
-
 def _gauges(run: RunRow, allowed: Allowance, measured_at: float | None) -> list[Gauge]:
     used, seconds = run.usage, (run.ended_at or time.time()) - (run.started_at or 0)
     shown = duration(seconds) if run.ended_at else moment(run.started_at, "elapsed")
-    gauges = [_gauge("Run time", shown, seconds, allowed.seconds, duration(allowed.seconds))]
+    most = allowed.run_time.amount if allowed.run_time else None
+    gauges = [_gauge("Run time", shown, seconds, most, duration(most))]
     if "cpu" in used and measured_at:
         offered = (measured_at - (run.started_at or 0)) * allowed.slots
         slots = "1 slot" if allowed.slots == 1 else f"{allowed.slots} slots"
         gauges.append(_gauge("CPU time", duration(used["cpu"]), used["cpu"], offered, slots))
-    virtual = _is_virtual(allowed)
-    if peak := used.get("maxvmem") if virtual else used.get("maxrss") or used.get("ru_maxrss", 0) * 1024:
-        label = "Peak virtual memory" if virtual else "Peak memory"
-        gauges.append(_gauge(label, size(peak), peak, allowed.memory, f"{size(allowed.memory)} {allowed.memory_name}"))
+    if peak := used.get("maxrss") or used.get("ru_maxrss", 0) * 1024:
+        gauges.append(_memory_gauge("Peak memory", peak, allowed.resident))
+    if allowed.virtual and (peak := used.get("maxvmem", 0)):
+        gauges.append(_memory_gauge("Peak virtual memory", peak, allowed.virtual))
     return gauges
+
+
+def _memory_gauge(label: str, peak: float, limit: Limit | None) -> Gauge:
+    if limit is None:
+        return Gauge(label, size(peak))
+    return _gauge(label, size(peak), peak, limit.amount, f"{size(limit.amount)} {limit.name}")
 
 
 def _gauge(label: str, shown: str, used: float, most: float | None, most_shown: str) -> Gauge:

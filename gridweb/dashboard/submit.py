@@ -1,6 +1,7 @@
 """Writing a job: afresh, from a template or from an earlier job."""
 
 import json
+import re
 import shlex
 from posixpath import basename
 from typing import Any, NamedTuple
@@ -30,6 +31,7 @@ from gridweb.services.slips import find_slips
 
 FIRST_SCRIPT = '#!/bin/bash\n#$ -N hello\n\necho "Hello from $(hostname), as job $JOB_ID"\n'
 SCRIPT_NAME = "job.sh"
+LINE_END = re.compile(r"\r\n?")
 
 
 class Origin(msgspec.Struct, forbid_unknown_fields=True):
@@ -40,6 +42,7 @@ class Origin(msgspec.Struct, forbid_unknown_fields=True):
 class Draft(NamedTuple):
     script: str  # with the form's last edits written in
     fields: dict[str, Any]  # as the REST API would be given them
+    scripted_start: float | None  # of an `-a` line, which takes the place of the field
 
 
 @require_http_methods(["GET", "POST"])
@@ -57,7 +60,6 @@ def submit_page(request: Visit) -> HttpResponse:
         "script": script,
         "script_name": SCRIPT_NAME if spec.script_name == JobSpec().script_name else basename(spec.script_name),
         "values": job_form.field_values(job_form.directed(script)) | {"args": shlex.join(spec.args)},
-        "carried": len(_carried_variables(spec)),
         "templates": templates.list_templates(request.caller),
     }
     return page(request, "submit/page.html", {**context, "choices": job_form.choices()})
@@ -70,10 +72,11 @@ def check(request: Visit) -> HttpResponse:
     context: dict[str, Any] = {}
     try:
         draft = _draft(request)
-        answer["script"] = draft.script
+        answer["script"], answer["scripted_start"] = draft.script, draft.scripted_start
         spec = spec_from_fields(draft.fields)
         answer["values"] = job_form.field_values(spec)
         context = {"spec": spec, "slips": find_slips(request.caller, spec), **_commands(spec, draft)}
+        context["carried"] = sorted(draft.fields.get("env", {}).items())
         context["has_predecessors"] = any(getattr(spec, field) for field in predecessors.FIELDS.values())
         context["why"] = submission.preview(request.caller, spec)
     except Refusal as refusal:
@@ -85,8 +88,10 @@ def check(request: Visit) -> HttpResponse:
 @require_POST
 def save_template(request: Visit) -> HttpResponse:
     name = request.POST.get("template_name", "").strip()
-    templates.save_template(request.caller, name, _spec(request))
-    return redirect(request, f"/submit?{urlencode({'template': name})}", f'Saved the template "{name}".')
+    fields = _draft(request).fields
+    dropped = ' It does not keep "Not before".' if fields.pop("start_after", None) else ""
+    templates.save_template(request.caller, name, spec_from_fields(fields))
+    return redirect(request, f"/submit?{urlencode({'template': name})}", f'Saved the template "{name}".{dropped}')
 
 
 @require_POST
@@ -110,36 +115,41 @@ def _original(caller: Caller, origin: Origin) -> JobSpec:
 def _as_script(spec: JobSpec) -> JobSpec:
     if spec.command is None:
         return spec
-    words = [spec.command, *spec.args]
-    line = " ".join(words) if spec.use_shell else shlex.join(words)
+    line = job_form.command_text(spec)
     return replace(spec, script=f"\n{line}\n", script_name=SCRIPT_NAME, command=None, args=[])
 
 
-def _carried_variables(original: JobSpec) -> dict[str, str]:
-    """Those that came from qsub's -v or -V, and not from the script."""
+def _carried_variables(original: JobSpec, drafted: JobSpec) -> dict[str, str]:
+    """Those that came from qsub's -v or -V, and not from the script, until the script's line for one is edited."""
     written = job_form.directed(original.script or "").env
-    return {name: value for name, value in original.env.items() if written.get(name) != value}
+    return {name: value for name, value in original.env.items() if value != written.get(name) == drafted.env.get(name)}
 
 
 def _draft(request: Visit) -> Draft:
     form, original = request.POST, _original(request.caller, asked(request.GET, Origin))
     script = job_form.with_edits(form.get("script", "").replace("\r\n", "\n"), form.getlist("edited"), form.dict())
+    drafted = job_form.directed(script)
     fields = {
         "script_name": form.get("script_name") or SCRIPT_NAME,
-        "args": arguments(form),
-        "start_after": start_time(form),
-        "env": _carried_variables(original),
+        "args": arguments(form, original.args),
+        "start_after": None if drafted.start_after else start_time(form),
+        "env": _carried_variables(original, drafted),
         "submit_env": original.submit_env,
     }
-    return Draft(script, {"script": script} | {name: value for name, value in fields.items() if value})
+    given = {name: value for name, value in fields.items() if value}
+    return Draft(script, {"script": script} | given, drafted.start_after)
 
 
 def _spec(request: Visit) -> JobSpec:
     return spec_from_fields(_draft(request).fields)
 
 
-def arguments(form: QueryDict) -> list[str]:
-    if len(text := form.get("args", "")) > MAX_STRING:
+def arguments(form: QueryDict, original: list[str]) -> list[str]:
+    """Left as they were shown, they stay exact, though a browser changes line ends and shows only UTF-8."""
+    text = LINE_END.sub("\n", form.get("args", ""))
+    if text == LINE_END.sub("\n", printable(shlex.join(original))):
+        return original
+    if len(text) > MAX_STRING:
         raise Invalid(f"this field takes up to {MAX_STRING} characters of arguments", "args")
     try:
         return shlex.split(text)

@@ -1,14 +1,20 @@
 """Finds the jobs that a job's -hold_jid options name."""
 
+import time
+from collections.abc import Iterable
+
 from gridweb.jobs import rows
 from gridweb.jobs.dependencies import Kind
 from gridweb.jobs.ledger import Ledger
+from gridweb.jobs.progress import ONLY_TASK, Progress
 from gridweb.jobs.rows import JobRow
 from gridweb.language.errors import Invalid
 from gridweb.language.patterns import is_literal, matches
+from gridweb.language.ranges import TaskSet
 from gridweb.language.spec import JobSpec
 
 FIELDS = {Kind.END: "after", Kind.SUCCESS: "after_success", Kind.FAILURE: "after_failure", Kind.TASKS: "after_tasks"}
+CONDITIONS = {Kind.SUCCESS: "succeeded", Kind.FAILURE: "failed"}
 # Every other writer waits while a request is stored.
 MAX_LINKS, MAX_COMPARISONS = 200_000, 2_000_000
 ADVICE = "name only the last job of a chain, by its id"
@@ -62,6 +68,21 @@ class Finder:
         if self._comparisons > MAX_COMPARISONS:
             raise Invalid(f"one request may hold patterns against {MAX_COMPARISONS} names at most; {ADVICE}", field)
         return [name for name in (*self._stored, *self._added) if matches(pattern, name)]
+
+
+def foresee(
+    owner: str, spec: JobSpec, tasks: TaskSet = ONLY_TASK, kinds: Iterable[Kind] = FIELDS
+) -> list[tuple[Kind, JobRow]]:
+    """The predecessors that have ended the wrong way for a job yet to be submitted. Refuses what submitting would."""
+    ledger = Ledger(time.time(), owner)  # only read through, and never flushed
+    job = JobRow(0, owner, spec.name or "", spec.tasks is not None, "", ledger.now, 0, Progress(tasks, tasks).text)
+    finder = Finder(ledger, owner)
+    return [
+        (kind, other)
+        for kind in kinds
+        for other in finder.find(job, spec, kind)
+        if kind in CONDITIONS and other.finished_at is not None and other.state != CONDITIONS[kind]
+    ]
 
 
 def _check_ranges(job: JobRow, other: JobRow) -> None:

@@ -96,7 +96,11 @@ def preview(caller: Caller, spec: JobSpec) -> Explanation:
     """Whether this job could start now, later or never. Refuses what `submit` would, its verifier aside."""
     configuration = current()
     _check_submitter(configuration, caller)
-    return explain_demand(_prepare(configuration, caller, spec).demand)
+    job = _prepare(configuration, caller, spec)
+    for kind, other in predecessors.foresee(caller.name, job.spec, job.tasks):
+        condition = f"it needs job {other.id} to have {predecessors.CONDITIONS[kind]}"
+        return Explanation("never", f"It can never run: {condition}, and that has ended otherwise.")
+    return explain_demand(job.demand)
 
 
 def explain_demand(demand: Demand) -> Explanation:

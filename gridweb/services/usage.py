@@ -1,16 +1,20 @@
 """Who used what, and when. Each answer costs the same however long the history is."""
 
+import re
 from datetime import date
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
 
+from gridweb.cluster.current import current
 from gridweb.database import sql
-from gridweb.dispatch.launch import UNLIMITED
+from gridweb.dispatch.launch import UNLIMITED, launch_for
 from gridweb.jobs.categories import demand_of
-from gridweb.jobs.rows import RunRow
+from gridweb.jobs.rows import JobRow, RunRow
 from gridweb.language.errors import NotFound
+from gridweb.language.spec import JobSpec
+from gridweb.language.values import parse_number
 from gridweb.services.jobs import Id, Text, existing_job, runs_of
 from gridweb.summaries import days
 from gridweb.usage import cluster, runs
@@ -18,7 +22,9 @@ from gridweb.usage.cluster import ClusterPoint, Period
 from gridweb.usage.runs import RunPoint
 
 Grouping = Literal["owner", "project", "queue", "day"]
-MEMORY_REQUESTS = "h_rss", "mem_free", "h_vmem", "virtual_free"
+# In each, what is enforced comes before what only finds a host.
+RESIDENT, VIRTUAL, RUN_TIME = ("h_rss", "s_rss", "mem_free"), ("h_vmem", "s_vmem", "virtual_free"), ("h_rt", "s_rt")
+OVERRUN = re.compile(r"\bover ([hs]_(?:rt|cpu|rss|vmem)) ([0-9]+(?:\.[0-9]+)?[KMGT]?)")
 EPOCH = date(1970, 1, 1)
 SEARCHED_RUNS = 1500  # no index finds a run by owner, project or queue, so a quick search stops after these
 
@@ -42,13 +48,18 @@ class Use(msgspec.Struct):
     cpu: float
 
 
+class Limit(NamedTuple):
+    name: str
+    amount: float
+
+
 class Allowance(NamedTuple):
-    """What a run asked for on its master host, where its use is measured."""
+    """What a run was allowed on its master host, where its use is measured."""
 
     slots: int
-    seconds: float | None
-    memory: float | None
-    memory_name: str | None
+    run_time: Limit | None
+    resident: Limit | None
+    virtual: Limit | None
 
 
 class PastRun(NamedTuple):
@@ -71,14 +82,41 @@ def run_use(job_id: int, task: int | None = None) -> list[RunPoint]:
     raise NotFound(f"task {task} of job {job_id} has not run")
 
 
-def allowance(run: RunRow) -> Allowance:
+def allowance(job: JobRow, run: RunRow) -> Allowance:
+    """The limit that ended it, or else one that is enforced, or else what it asked for."""
     hard, grant = demand_of(run.category_id).hard, run.grant
-    asked = {name: value for name, value in hard if isinstance(value, int | float) and 0 < value < UNLIMITED}
     slots = sum(part.slots for part in grant.parts if part.host == run.host)
-    name = next((name for name in MEMORY_REQUESTS if name in asked), None)
-    once = any(use.name == name and use.per != "slot" for use in grant.uses)
-    memory = asked[name] * (1 if once else slots) if name else None
-    return Allowance(slots, asked.get("h_rt"), memory, name)
+    once = {use.name for use in grant.uses if use.per != "slot"}
+    amounts = {
+        name: value * (1 if name in once or name in RUN_TIME else slots)
+        for name, value in hard
+        if isinstance(value, int | float) and 0 < value < UNLIMITED
+    }
+    amounts |= _enforced(job, run)
+    ended_by = overrun(run)
+
+    def first(names: tuple[str, ...]) -> Limit | None:
+        if ended_by and ended_by.name in names:
+            return ended_by
+        return next((Limit(name, amounts[name]) for name in names if name in amounts), None)
+
+    return Allowance(slots, first(RUN_TIME), first(RESIDENT), first(VIRTUAL))
+
+
+def overrun(run: RunRow) -> Limit | None:
+    """The limit that ended it, as its host put it."""
+    if not (run.outcome and (found := OVERRUN.search(run.outcome.reason))):
+        return None
+    return Limit(found[1], parse_number(found[2]))
+
+
+def _enforced(job: JobRow, run: RunRow) -> dict[str, float]:
+    """A run does not record its queue's limits, so these are today's."""
+    configuration = current()
+    if run.queue not in configuration.queues:
+        return {}
+    queue = configuration.queue_settings[run.queue, run.host]
+    return launch_for(configuration, queue, job, JobSpec(), run).limits
 
 
 def use_by(grouping: Grouping, wanted: UseFilter) -> list[Use]:

@@ -23,7 +23,7 @@ export function showValue(control, value) {
       control.appendChild(new Option(value)).dataset.written = "";
     }
     control.value = value;
-    if (value) control.closest("details").open = true;
+    if (value) control.closest("details")?.setAttribute("open", "");
   }
 }
 
@@ -37,24 +37,26 @@ form.addEventListener("input", ({ target }) => {
   else if (target.id === "add-resource") {
     enter("resources", [field("resources").value, target.value].filter(Boolean).join(","));
     target.value = "";
-  } else if (target.name) {
-    if (target.name === "slots" && target.value && !field("pe").value) field("pe").selectedIndex = usualPe();
-    markEdited(target.name);
-  }
+  } else if (target.name) markEdited(target.name);
 });
 
-function usualPe() {
-  const names = [...field("pe").options].map((option) => option.value);
-  return names.includes("smp") ? names.indexOf("smp") : Math.min(1, names.length - 1);
+// A script's own -a line takes the place of the field.
+export function showStart(scripted) {
+  const seconds = scripted || field("start_after").value;
+  const moment = new Date(seconds * 1000);
+  notBefore.value = seconds && new Date(moment - moment.getTimezoneOffset() * 60000).toISOString().slice(0, 16);
+  notBefore.readOnly = Boolean(scripted);
+  document.getElementById("scripted-start").hidden = !scripted;
+  if (seconds) notBefore.closest("details").open = true;
 }
 
 document.addEventListener("click", ({ target }) => {
   const name = target.closest("[data-browse]")?.dataset.browse;
   if (name) {
     picker.dataset.field = name;
-    const path = field(name).value || field("workdir").value;
+    const where = { path: field(name).value, workdir: name === "workdir" ? "" : field("workdir").value };
     document.getElementById("listing").replaceChildren();
-    htmx.ajax("GET", `/submit/directories?${new URLSearchParams({ path })}`, { target: "#listing" });
+    htmx.ajax("GET", `/submit/directories?${new URLSearchParams(where)}`, { target: "#listing" });
     picker.showModal();
   }
   const chosen = target.closest("[data-choose]")?.dataset.choose;
@@ -65,7 +67,4 @@ document.addEventListener("click", ({ target }) => {
 });
 
 for (const select of form.querySelectorAll("select[data-value]")) showValue(select, select.dataset.value);
-if (field("start_after").value) {
-  const moment = new Date(field("start_after").value * 1000);
-  notBefore.value = new Date(moment - moment.getTimezoneOffset() * 60000).toISOString().slice(0, 16);
-}
+showStart();

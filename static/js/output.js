@@ -4,7 +4,7 @@ import { bytes } from "./amounts.js";
 
 const PIECE = 128 * 1024;
 const KEPT = 8 * PIECE;
-const PAUSES = { least: 300, most: 3000 };
+const PAUSES = { least: 300, most: 3000, afterEnd: 30000 };
 const ERRORS_EVERY = 5; // rounds
 const COLOUR_CODES = /\x1b\[[0-?]*[ -/]*[@-~]/g;
 const CONTROLS = /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]/g;
@@ -66,9 +66,10 @@ class Follower {
         const ended = "ended" in this.card.dataset;
         const before = view.size;
         const whole = await this.catchUp(view, ended);
-        pause = view.size === before ? Math.min(1.3 * pause, PAUSES.most) : PAUSES.least;
-        if (ended || round++ % ERRORS_EVERY === 0) await this.measureErrors();
-        if (ended && whole) return;
+        pause = view.size === before ? Math.min(1.3 * pause, ended ? PAUSES.afterEnd : PAUSES.most) : PAUSES.least;
+        const errors = ended || round++ % ERRORS_EVERY === 0 ? await this.measureErrors() : undefined;
+        // A read that failed is tried again even after the end, since the server or the host may come back.
+        if (ended && whole && errors !== undefined) return;
       }
       await new Promise((resolve) => setTimeout(resolve, pause));
     }
@@ -93,7 +94,7 @@ class Follower {
     if (piece.problem) {
       this.log.dataset.placeholder = `${piece.problem[0].toUpperCase()}${piece.problem.slice(1)}.`;
       this.part(".extent").textContent = view.size ? piece.problem : "";
-      return ended;
+      return false;
     }
     const joined = piece.start === end ? join(view.data, piece.data) : piece.data;
     view.data = joined.slice(-view.kept);

@@ -1,17 +1,32 @@
 // The script's editor. After each pause in typing, the server makes script and fields agree, and gives its verdict.
 
-import { edits, form, showValue } from "./fields.js";
+import { edits, form, showStart, showValue } from "./fields.js";
 import { showTimes } from "./times.js";
 
 const PAUSE_MILLISECONDS = 200;
+const RETRY_MILLISECONDS = 2000;
 const MAX_SCRIPT = 4 * 2 ** 20;
-const DRAFT = `draft/${form.dataset.user}/${location.search}`;
+const DRAFT = `drafts/${form.dataset.user}/${location.search}`;
 const byId = (id) => document.getElementById(id);
 const { script, script_name: scriptName } = form.elements;
 
+// A draft is the script and what is kept beside it. Every other field follows from the script.
+const DRAFT_FIELDS = ["script", "script_name", "args", "start_after"];
+const draft = () => JSON.stringify(DRAFT_FIELDS.map((name) => form.elements[name].value));
+const untouched = draft();
+let scriptedStart = null;
+
+function showDraft(saved) {
+  JSON.parse(saved).forEach((value, index) => showValue(form.elements[DRAFT_FIELDS[index]], value));
+  showStart(scriptedStart);
+  byId("restored").hidden = saved === untouched;
+}
+
+showDraft(sessionStorage.getItem(DRAFT) ?? untouched);
+
 ace.config.set("useStrictCSP", true);
 const editor = ace.edit("editor", {
-  value: (script.value = sessionStorage.getItem(DRAFT) ?? script.value),
+  value: script.value,
   mode: "ace/mode/sh",
   newLineMode: "unix",
   minLines: 13,
@@ -53,9 +68,16 @@ let timer = null;
 let asking = Promise.resolve();
 let isShowing = false;
 
-function checkSoon() {
+function checkAfter(milliseconds) {
   clearTimeout(timer);
-  timer = setTimeout(() => (asking = asking.then(check).catch(() => tell("The server does not answer."))), PAUSE_MILLISECONDS);
+  timer = setTimeout(() => (asking = asking.then(check).catch(tryAgain)), milliseconds);
+}
+
+const checkSoon = () => checkAfter(PAUSE_MILLISECONDS);
+
+function tryAgain() {
+  tell("The server does not answer.");
+  checkAfter(RETRY_MILLISECONDS);
 }
 
 async function check() {
@@ -75,6 +97,7 @@ async function check() {
     control.classList.toggle("is-invalid", control.name === answer.fault);
     control.ariaInvalid = control.name === answer.fault;
   }
+  if (answer.values && answer.scripted_start !== scriptedStart) showStart((scriptedStart = answer.scripted_start));
   for (const [id, html] of Object.entries(answer.parts)) byId(id).innerHTML = html;
   showTimes();
 }
@@ -109,6 +132,13 @@ byId("upload").addEventListener("change", async ({ target }) => {
   await upload(target.files[0]);
   target.value = "";
 });
+byId("discard").addEventListener("click", () => {
+  edits().forEach((mark) => mark.remove());
+  showDraft(untouched);
+  editor.setValue(script.value, -1);
+  editor.focus();
+  checkSoon();
+});
 byId("download").addEventListener("click", () => {
   const href = URL.createObjectURL(new Blob([script.value]));
   Object.assign(document.createElement("a"), { href, download: scriptName.value }).click();
@@ -119,8 +149,8 @@ byId("download").addEventListener("click", () => {
 let isStored = false;
 document.addEventListener("htmx:before:response", ({ detail }) => (isStored = detail.ctx.response.headers.has("HX-Redirect")));
 addEventListener("pagehide", () => {
-  if (isStored || script.value === script.defaultValue) sessionStorage.removeItem(DRAFT);
-  else sessionStorage.setItem(DRAFT, script.value);
+  if (isStored || draft() === untouched) sessionStorage.removeItem(DRAFT);
+  else sessionStorage.setItem(DRAFT, draft());
 });
 
 markDirectives();

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -206,3 +207,51 @@ def test_a_live_page_disturbs_nothing_and_survives_a_restart(cluster, tab, conso
     expect(tab.locator("#job-3 .state")).to_have_text("deleted")
     expect(tab.locator("#socket-lost")).to_be_hidden()
     console_errors[:] = [error for error in console_errors if "WebSocket" not in error]
+
+
+def test_a_draft_is_restored_whole_and_can_be_discarded(cluster, tab):
+    cluster.api().post("jobs", json={"script": "#!/bin/sh\ntrue\n", "args": ["a\nb"], "hold": True})
+    tab.goto("/submit?job=1")
+    arguments, start, name = (
+        tab.get_by_label("Arguments"),
+        tab.get_by_label("Not before"),
+        tab.locator("[name=script_name]"),
+    )
+    expect(tab.locator("#restored")).to_be_hidden()
+    tab.locator("#upload").set_input_files({"name": "mine.sh", "mimeType": "text/plain", "buffer": b"echo mine\n"})
+    expect(name).to_have_value("mine.sh")
+    arguments.fill("other")
+    tab.get_by_text("When to start").click()
+    start.fill("2090-01-02T03:04")
+    tab.reload()
+    expect(tab.get_by_text("Draft restored")).to_be_visible()
+    assert [field.input_value() for field in (arguments, start, name)] == ["other", "2090-01-02T03:04", "mine.sh"]
+    audit(tab)
+    press(tab, "Discard the draft")
+    assert [field.input_value() for field in (arguments, start, name)] == ["'a\nb'", "", "job.sh"]
+    expect(tab.locator("#editor")).not_to_contain_text("mine")
+
+    write_script(tab, "#$ -a 209006151200\ntrue")
+    expect(start).to_have_value(re.compile("^2090-06-1"))
+    write_script(tab, "true")
+    expect(start).to_have_value("")
+
+    (cluster.work / "logs").mkdir()
+    tab.locator("[name=workdir]").fill(str(cluster.work))
+    tab.locator("[name=stdout]").fill("logs/new/out.txt")
+    press(tab, "Browse for the directory of the output")
+    expect(tab.locator("#picked-path")).to_have_value(str(cluster.work / "logs"))
+
+
+def test_the_output_and_the_verdict_come_back_after_a_failed_request(cluster, tab, console_errors):
+    cluster.run("qsub", "-cwd", "-sync", "y", "-S", "/bin/sh", "-b", "y", "echo at last")
+    for page, request, part, text in (
+        ("/jobs/1", "**/piece?*", ".log", "at last"),
+        ("/submit", "**/submit/check", "#verdict", "It can start now"),
+    ):
+        tab.route(request, lambda route: route.abort())
+        with tab.expect_event("requestfailed"):
+            tab.goto(page)
+        tab.unroute(request)
+        expect(tab.locator(part)).to_contain_text(text)
+    console_errors[:] = [error for error in console_errors if "ERR_FAILED" not in error]
