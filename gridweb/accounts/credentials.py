@@ -14,7 +14,8 @@ from gridweb.language.errors import Denied
 from gridweb_agent.wire import Account, encode
 
 Kind = Credential.Kind
-COLUMNS = sql.quoted(field.attname for field in Credential._meta.fields)
+FIELDS = [field.attname for field in Credential._meta.fields]
+COLUMNS = sql.quoted(FIELDS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +53,7 @@ def revoke_host(host: str) -> None:
 
 def find(secret: str, *kinds: Kind) -> Credential | None:
     for row in sql.select(f"SELECT {COLUMNS} FROM accounts_credential WHERE digest = %s", [_digest(secret)]):
-        found = Credential(*row)
+        found = Credential.from_db(None, FIELDS, row)
         if found.kind in kinds and (found.expires_at is None or found.expires_at > time.time()):
             return found
     return None

@@ -7,7 +7,7 @@ import drf_spectacular_sidecar
 from django.conf import settings
 from django.core.handlers.exception import convert_exception_to_response
 from django.core.handlers.wsgi import WSGIHandler
-from servestatic import ServeStaticASGI  # type: ignore[import-untyped]
+from servestatic import ServeStaticASGI
 
 from gridweb.dashboard import routing
 from gridweb.server.bridge import Bridge, Receive, Scope, Send

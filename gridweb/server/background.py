@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from celery.beat import Service
+from celery.beat import Scheduler, Service
 
 from gridweb import wake
 from gridweb.celery import app
@@ -25,7 +25,7 @@ def start_scheduling() -> None:
     app.set_default()
     app.loader.import_default_modules()
     worker = app.WorkController(pool="solo", without_gossip=True, without_mingle=True, without_heartbeat=True)
-    beat = Service(app, max_interval=1, scheduler_cls="celery.beat:Scheduler")
+    beat = Service(app, max_interval=1, scheduler_cls=Scheduler)
     for name, target in ("celery-worker", worker.start), ("celery-beat", beat.start):
         threading.Thread(target=target, name=name, daemon=True).start()
     runner.start()

@@ -3,7 +3,6 @@
 import errno
 import fcntl
 import ipaddress
-import os
 import socket
 import sys
 from pathlib import Path
@@ -60,7 +59,7 @@ def listen_on(host: str, port: int) -> socket.socket:
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             give_up(f"port {port} on {host} is already in use; choose another with --listen {host}:PORT")
-        give_up(f"cannot listen on {host}:{port}: {os.strerror(error.errno) if (error.errno or 0) > 0 else error}")
+        give_up(f"cannot listen on {host}:{port}: {error.strerror}")
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

@@ -62,6 +62,9 @@ class BoundedFactory(HTTPFactory):  # type: ignore[misc]
 
 
 class WebServer(Server):  # type: ignore[misc]
+    connections: dict[Any, dict[str, Any]]
+    endpoints: list[str]
+
     def __init__(
         self, application: Any, local: socket.socket, network: socket.socket, tls: Any, ready: Callable[[], None]
     ) -> None:
@@ -76,9 +79,9 @@ class WebServer(Server):  # type: ignore[misc]
         secure = TLSMemoryBIOFactory(self._tls, False, plain) if self._tls else plain
         for listener, factory in (self._local, plain), (self._network, secure):
             listener.setblocking(False)
-            reactor.adoptStreamPort(listener.fileno(), listener.family, factory)  # type: ignore[attr-defined]
+            reactor.adoptStreamPort(listener.fileno(), listener.family, factory)
             listener.close()
-        reactor.callWhenRunning(self._ready)  # type: ignore[attr-defined]
+        reactor.callWhenRunning(self._ready)
 
     def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
         if scope["type"] == "http" and not scope["client"]:
