@@ -165,7 +165,6 @@ def queue_instance(name: str, values: Values, settings: QueueSettings, attribute
 def queue_settings(values: Values) -> QueueSettings:
     limits = {name: LIMITED[name[2:]][0].measure(spelled(values[name])) for name in LIMITS}
     return QueueSettings(
-        slots=values["slots"],
         shell=values["shell"],
         shell_start_mode=values["shell_start_mode"],
         tmpdir=values["tmpdir"],

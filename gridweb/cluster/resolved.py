@@ -13,7 +13,6 @@ from gridweb.scheduler.model import Access, Cluster
 class QueueSettings:
     """What a queue instance means for a job once it is placed there. Commands are as written, None if unset."""
 
-    slots: int
     shell: str
     shell_start_mode: str
     tmpdir: str

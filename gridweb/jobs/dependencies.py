@@ -13,6 +13,7 @@ from gridweb.jobs.transitions import withdraw
 from gridweb.language.errors import Invalid
 
 Kind = Dependency.Kind
+CONDITIONS: dict[str, str] = {Kind.SUCCESS: "succeeded", Kind.FAILURE: "failed"}
 SELECT = "SELECT job_id, predecessor_id, kind FROM jobs_dependency"
 
 
@@ -63,7 +64,7 @@ def edges(jobs: Collection[int], towards: str = "job_id") -> list[tuple[int, int
 
 
 def _judge(ledger: Ledger, job: JobRow, predecessor: JobRow, kind: str) -> None:
-    wanted = {Kind.SUCCESS.value: "succeeded", Kind.FAILURE.value: "failed"}.get(kind)
+    wanted = CONDITIONS.get(kind)
     if wanted and predecessor.state != wanted and job.progress.waiting:
         became = "was deleted" if predecessor.state == "deleted" else predecessor.state
         withdraw(

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 
 from gridweb.jobs import rows
-from gridweb.jobs.dependencies import Kind
+from gridweb.jobs.dependencies import CONDITIONS, Kind
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.progress import ONLY_TASK, Progress
 from gridweb.jobs.rows import JobRow
@@ -14,7 +14,6 @@ from gridweb.language.ranges import TaskSet
 from gridweb.language.spec import JobSpec
 
 FIELDS = {Kind.END: "after", Kind.SUCCESS: "after_success", Kind.FAILURE: "after_failure", Kind.TASKS: "after_tasks"}
-CONDITIONS = {Kind.SUCCESS: "succeeded", Kind.FAILURE: "failed"}
 # Every other writer waits while a request is stored.
 MAX_LINKS, MAX_COMPARISONS = 200_000, 2_000_000
 ADVICE = "name only the last job of a chain, by its id"

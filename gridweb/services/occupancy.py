@@ -1,7 +1,7 @@
 """How full queues and hosts are, what their consumables have left, and which jobs run there."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -71,21 +71,19 @@ class HostDetail(msgspec.Struct):
     running: Occupants
 
 
-def tally(instances: Sequence[QueueInfo]) -> Tally:
-    return tallies({"": instances})[""]
+def tallier() -> Callable[[Sequence[QueueInfo]], Tally]:
+    """Sums up any instances. Queues that share a host have no more slots together than that host's own limit."""
+    hosts = current().cluster.hosts
 
-
-def tallies(places: Mapping[str, Sequence[QueueInfo]]) -> dict[str, Tally]:
-    """Queues that share a host have no more slots together than that host's own limit."""
-    hosts, found = current().cluster.hosts, {}
-    for name, instances in places.items():
+    def tally(instances: Sequence[QueueInfo]) -> Tally:
         slots: dict[str, int] = {}
         for info in instances:
             slots[info.host] = slots.get(info.host, 0) + info.slots
         limits = ((own, hosts[host].offer.values.get("slots", own)) for host, own in slots.items() if host in hosts)
         total = sum(int(min(own, float(limit))) for own, limit in limits)
-        found[name] = Tally(instances, total, sum(info.used for info in instances))
-    return found
+        return Tally(instances, total, sum(info.used for info in instances))
+
+    return tally
 
 
 def by_queue(instances: Iterable[QueueInfo]) -> dict[str, list[QueueInfo]]:

@@ -98,7 +98,7 @@ def preview(caller: Caller, spec: JobSpec) -> Explanation:
     _check_submitter(configuration, caller)
     job = _prepare(configuration, caller, spec)
     for kind, other in predecessors.foresee(caller.name, job.spec, job.tasks):
-        condition = f"it needs job {other.id} to have {predecessors.CONDITIONS[kind]}"
+        condition = f"it needs job {other.id} to have {dependencies.CONDITIONS[kind]}"
         return Explanation("never", f"It can never run: {condition}, and that has ended otherwise.")
     return explain_demand(job.demand)
 

@@ -66,8 +66,8 @@ def host_list(caller: Caller, query: QueryDict) -> Context:
         "map": places.heat_map(hosts, _heat(wanted.by, list(hosts))),
         "measures": [(key, label, changed(query, by=key)) for key, label in MEASURES.items()],
         "hosts": [
-            (describe(host.name, f"*@{host.name}", hosts[host.name]), Vitals.of(host), places.gauges(stock))
-            for host, stock in zip(queues.execution_hosts(names), stocks, strict=True)
+            (describe(host.name, f"*@{host.name}", hosts[host.name]), Vitals.of(host), gauges)
+            for host, gauges in zip(queues.execution_hosts(names), places.gauges(stocks), strict=True)
         ],
         "pager": pager,
         "group_names": sorted(groups),
@@ -98,7 +98,7 @@ def host_page(caller: Caller, query: QueryDict, name: str) -> Context:
         "detail": detail,
         "whole": places.describer(caller)(host.name, f"*@{host.name}", detail.instances),
         "vitals": Vitals.of(host),
-        "gauges": places.gauges(detail.consumables),
+        "gauges": places.gauges([detail.consumables])[0],
         "instances": instance_rows(caller, detail.instances),
         "load": {
             key: show(complexes[key], value) if key in complexes else value for key, value in sorted(host.load.items())

@@ -64,10 +64,10 @@ def percent(part: float, whole: float) -> int:
 
 def describer(caller: Caller) -> Callable[[str, str, Instances], Place]:
     """Makes a place of a name, the pattern that means it, and its instances."""
-    allowed = queues.may_control(caller)
+    allowed, tally_of = queues.may_control(caller), occupancy.tallier()
 
     def describe(name: str, pattern: str, instances: Instances) -> Place:
-        tally = occupancy.tally(instances)
+        tally = tally_of(instances)
         letters, kept = tally.letters, [info for info in instances if "o" not in info.letters]
         if not (kept and all(allowed(info.queue, info.host) for info in kept)):
             pattern = ""
@@ -112,7 +112,7 @@ def state_choices() -> list[tuple[str, str]]:
 def heat_map(by_host: Mapping[str, Instances], heat: Mapping[str, int] | None = None) -> dict[str, Any]:
     """A few bytes for each host, from which the browser makes the cells. By default the heat is the use of slots."""
     cells = []
-    for host, tally in occupancy.tallies(by_host).items():
+    for host, tally in zip(by_host, map(occupancy.tallier(), by_host.values()), strict=True):
         letters = "".join(sorted({letter for info in tally.instances for letter in info.letters}))
         level = percent(tally.used, tally.slots) if heat is None else heat[host]
         cells.append([host, level, tally.used, tally.slots, letters])
@@ -126,18 +126,15 @@ def heat_map(by_host: Mapping[str, Instances], heat: Mapping[str, int] | None = 
     }
 
 
-def gauges(stocks: Iterable[Stock]) -> list[Gauge]:
+def gauges(places: Iterable[Iterable[Stock]]) -> list[list[Gauge]]:
+    """For the stocks of each place."""
     complexes = current().cluster.complexes
-    return [
-        Gauge(
-            stock.name,
-            _amount(attribute, stock.left),
-            _amount(attribute, stock.capacity),
-            percent(stock.capacity - stock.left, stock.capacity),
-        )
-        for stock in stocks
-        if (attribute := complexes.get(stock.name))
-    ]
+    return [[_gauge(stock, complexes[stock.name]) for stock in stocks if stock.name in complexes] for stocks in places]
+
+
+def _gauge(stock: Stock, attribute: Complex) -> Gauge:
+    left, capacity = _amount(attribute, stock.left), _amount(attribute, stock.capacity)
+    return Gauge(stock.name, left, capacity, percent(stock.capacity - stock.left, stock.capacity))
 
 
 def _amount(attribute: Complex, value: float) -> str:

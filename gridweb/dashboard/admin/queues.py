@@ -46,7 +46,7 @@ def queue_list(caller: Caller, query: QueryDict) -> Context:
         "queue_count": len(by_queue),
         "queues": [(describe(name, name, by_queue[name]), len(by_queue[name])) for name in shown],
         "pager": pager,
-        "gauges": places.gauges(occupancy.stocks([(None, None)])[0]),
+        "gauges": places.gauges(occupancy.stocks([(None, None)]))[0],
         "state_choices": places.state_choices(),
         **places.drain_rows(caller, instances),
     }
@@ -73,8 +73,8 @@ def instance_rows(
 ) -> list[tuple[QueueInfo, places.Place, list[places.Gauge]]]:
     describe, stocks = places.describer(caller), occupancy.stocks([(info.queue, info.host) for info in instances])
     return [
-        (info, describe(info.name, info.name, [info]), places.gauges(stock))
-        for info, stock in zip(instances, stocks, strict=True)
+        (info, describe(info.name, info.name, [info]), gauges)
+        for info, gauges in zip(instances, places.gauges(stocks), strict=True)
     ]
 
 
