@@ -2,7 +2,9 @@
 
 import os
 import socket
+from datetime import UTC, tzinfo
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from gridweb import datadir
 
@@ -19,6 +21,13 @@ APPEND_SLASH = False
 USE_I18N = False
 TIME_ZONE = "UTC"
 LOGGING_CONFIG = None  # `gridweb up` sets up the log
+
+CALENDAR_ZONE: tzinfo = UTC
+if "GRIDWEB_TIME_ZONE" in os.environ:
+    CALENDAR_ZONE = ZoneInfo(os.environ["GRIDWEB_TIME_ZONE"])
+elif (MACHINE_ZONE := Path("/etc/localtime")).exists():
+    with MACHINE_ZONE.open("rb") as file:
+        CALENDAR_ZONE = ZoneInfo.from_file(file)
 
 INSTALLED_APPS = [
     "daphne",

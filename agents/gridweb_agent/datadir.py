@@ -18,7 +18,10 @@ from gridweb_agent.shepherd.spare_root import SPARE_ROOTS
 from gridweb_client.places import state_directory
 
 SYSTEM_DATA = "/var/lib/gridweb-agent"
-COMMANDS = "qacct", "qalter", "qconf", "qdel", "qhold", "qhost", "qmod", "qresub", "qrls", "qselect", "qstat", "qsub"
+COMMANDS = (
+    *("qacct", "qalter", "qconf", "qdel", "qhold", "qhost", "qmod", "qquota"),
+    *("qrdel", "qresub", "qrls", "qrstat", "qrsub", "qselect", "qstat", "qsub"),
+)
 
 
 def default_path() -> str:

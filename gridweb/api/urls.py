@@ -1,7 +1,19 @@
 from django.urls import path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
-from gridweb.api import accounts, agents, alerts, cluster, configuration, control, insight, jobs, planning
+from gridweb.api import (
+    accounts,
+    advance,
+    agents,
+    alerts,
+    cluster,
+    configuration,
+    control,
+    insight,
+    jobs,
+    planning,
+    sharing,
+)
 from gridweb.api.base import no_such_endpoint
 
 urlpatterns = [
@@ -10,6 +22,8 @@ urlpatterns = [
     *control.urlpatterns,
     *planning.urlpatterns,
     *insight.urlpatterns,
+    *sharing.urlpatterns,
+    *advance.urlpatterns,
     *cluster.urlpatterns,
     *configuration.urlpatterns,
     *accounts.urlpatterns,

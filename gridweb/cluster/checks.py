@@ -129,6 +129,8 @@ def _check_subordinates(draft: Draft) -> None:
     for name, stored in draft.objects[QUEUE].items():
         if any((QUEUE.key, name) in field.type.references(value) for value in field.every_value(stored.values)):
             raise Invalid(f'Cluster queue "{name}" can\'t get subordinated by itself', field.name)
+        if any(sum("(" in entry for entry in value) > 1 for value in field.every_value(stored.values)):
+            raise Invalid(f"{field.name}: give all slotwise subordinates in one slots=N(...)", field.name)
 
 
 def _add_execution_hosts(draft: Draft) -> None:

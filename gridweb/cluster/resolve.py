@@ -5,13 +5,22 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from gridweb.cluster import policies
 from gridweb.cluster.description import Kind, Values
 from gridweb.cluster.groups import Groups, overrides_by_host, resolve_groups
 from gridweb.cluster.inventory import Inventory
 from gridweb.cluster.kinds.hosts import ADMIN_HOST, COMPLEX, HOST
 from gridweb.cluster.kinds.people import ACCESS_LIST, MANAGER, OPERATOR, PROJECT, USER
-from gridweb.cluster.kinds.queues import LIMITED, PE, QUEUE, processor_ranges
-from gridweb.cluster.kinds.settings import GLOBAL, HOST_CONFIGURATION, SCHEDULER, jsv_timeout, switched_on
+from gridweb.cluster.kinds.queues import CALENDAR, LIMITED, PE, QUEUE, processor_ranges
+from gridweb.cluster.kinds.settings import (
+    GLOBAL,
+    HOST_CONFIGURATION,
+    SCHEDULER,
+    jsv_timeout,
+    reserve_after,
+    switched_on,
+)
+from gridweb.cluster.kinds.sharing import QUOTA_SET
 from gridweb.cluster.resolved import Configuration, HostSettings, QueueSettings, Settings, SettingsByInstance
 from gridweb.language.configuration.lists import resource_ids
 from gridweb.language.configuration.types import Attributes, is_none, parse_formula, spelled
@@ -44,6 +53,13 @@ def resolve(inventory: Inventory, stamp: str) -> Configuration:
             pes={name: parallel_environment(name, values) for name, values in each(PE)},
             access_lists={name: frozenset(values["entries"]) for name, values in each(ACCESS_LIST)},
             policy=policy(scheduler, attributes),
+            quota_sets=tuple(
+                policies.quota_rules(name, values["limit"], attributes)
+                for name, values in each(QUOTA_SET)
+                if values["enabled"]
+            ),
+            calendars={name: policies.calendar(name, values) for name, values in each(CALENDAR)},
+            sharing=policies.sharing(inventory, conf, scheduler),
         ),
         settings=settings(conf, scheduler),
         queues=frozenset(inventory[QUEUE]),
@@ -53,12 +69,6 @@ def resolve(inventory: Inventory, stamp: str) -> Configuration:
         pe_commands={name: (values["start_proc_args"], values["stop_proc_args"]) for name, values in each(PE)},
         projects={name: Access(frozenset(values["acl"]), frozenset(values["xacl"])) for name, values in each(PROJECT)},
         default_projects={name: values["default_project"] for name, values in each(USER)},
-        departments={
-            member: name
-            for name, values in each(ACCESS_LIST)
-            if "DEPT" in values["type"]
-            for member in values["entries"]
-        },
         managers=frozenset(inventory[MANAGER]),
         operators=frozenset(inventory[OPERATOR]),
         admin_hosts=frozenset(inventory[ADMIN_HOST]),
@@ -159,6 +169,9 @@ def queue_instance(name: str, values: Values, settings: QueueSettings, attribute
         },
         load_thresholds=resources(values["load_thresholds"], attributes),
         suspend_thresholds=resources(values["suspend_thresholds"], attributes),
+        calendar=values["calendar"],
+        subordinates=policies.subordinates(values["subordinate_list"]),
+        slotwise=policies.slotwise(values["subordinate_list"]),
     )
 
 
@@ -226,6 +239,10 @@ def policy(scheduler: Values, attributes: Attributes) -> Policy:
         weight_urgency=scheduler["weight_urgency"],
         weight_ticket=scheduler["weight_ticket"],
         weight_waiting_time=scheduler["weight_waiting_time"],
+        weight_deadline=scheduler["weight_deadline"],
+        max_reservation=scheduler["max_reservation"],
+        reserve_after=reserve_after(scheduler["params"]),
+        default_duration=seconds(scheduler["default_duration"]),
     )
 
 
@@ -247,6 +264,8 @@ def settings(conf: Values, scheduler: Values) -> Settings:
         simulate_hosts="SIMULATE_EXECDS" in switched_on(conf["qmaster_params"]),
         monitor="MONITOR" in switched_on(scheduler["params"]),
         profile="PROFILE" in switched_on(scheduler["params"]),
+        usage_weights=scheduler["usage_weight_list"],
+        half_lives=policies.half_lives(scheduler),
         jsv_url=conf["jsv_url"],
         jsv_allowed_mod=frozenset(words(conf["jsv_allowed_mod"])),
         jsv_timeout=jsv_timeout(conf["qmaster_params"]),

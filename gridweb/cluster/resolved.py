@@ -83,6 +83,8 @@ class Settings:
     simulate_hosts: bool  # SIMULATE_EXECDS in qmaster_params
     monitor: bool  # MONITOR in the scheduler's params
     profile: bool  # PROFILE
+    usage_weights: Mapping[str, float]  # of cpu, mem and io in the share tree
+    half_lives: Mapping[str, float]
     jsv_url: str | None
     jsv_allowed_mod: frozenset[str]
     jsv_timeout: float  # JSV_TIMEOUT in qmaster_params
@@ -102,7 +104,6 @@ class Configuration:
     pe_commands: Mapping[str, tuple[str | None, str | None]]  # start_proc_args, stop_proc_args
     projects: Mapping[str, Access]
     default_projects: Mapping[str, str | None]  # for each user object
-    departments: Mapping[str, str]  # by user, or by "@group"
     managers: frozenset[str]
     operators: frozenset[str]
     admin_hosts: frozenset[str]

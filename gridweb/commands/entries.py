@@ -13,7 +13,7 @@ from gridweb.jobs.rows import JobRow, RunRow
 from gridweb.language.errors import Invalid
 from gridweb.language.ranges import TaskSet
 from gridweb.scheduler.types import Demand, Priority
-from gridweb.services import configuration, jobs, listing
+from gridweb.services import configuration, jobs, listing, sharing
 
 HOLDS = frozenset({"hu", "ho", "hs", "hd", "hj", "ha"})
 UNFINISHED = frozenset("prs")
@@ -61,8 +61,8 @@ class Entries:
     def __init__(self, users: Collection[str], states: frozenset[str] = UNFINISHED) -> None:
         self._users, self._states = users, states
         self._listing = jobs.unfinished_jobs(users)
-        rank = jobs.ranking()
-        self._rank = cache(lambda category, second: rank(demand_of(category), second))
+        self._ranks = ranks = sharing.priorities()
+        self._running_rank = cache(lambda category, second: ranks.running(demand_of(category), second))
 
     def running(self) -> Iterator[Entry]:
         """By id, each in its master's queue instance."""
@@ -71,7 +71,7 @@ class Entries:
                 progress = job.progress
                 if ("s" if run.suspension else "r") in self._states or run.task in self._held(progress):
                     since = run.started_at or run.dispatched_at
-                    priority, demand = self._rank(run.category_id, int(since)), demand_of(run.category_id)
+                    priority, demand = self._running_rank(run.category_id, int(since)), demand_of(run.category_id)
                     queue = f"{run.queue}@{run.host}"
                     look = Look("running", run.letters(progress), demand, priority, since, run.grant.slots, run, queue)
                     yield job, look, str(run.task) if job.is_array else ""
@@ -80,9 +80,16 @@ class Entries:
         """In order of priority. As in Grid Engine, a job that is held has none."""
         entries: list[Entry] = []
         shared: dict[object, list[tuple[Look, str]]] = {}
-        awaiting = self._awaiting()
+        awaiting, ranked = self._awaiting(), self._ranks.ranked
         for job in self._listing.jobs:
-            key = job.category_id, job.tasks, int(job.submitted_at), job.is_array, job.id in awaiting
+            key = (
+                job.category_id,
+                job.tasks,
+                int(job.submitted_at),
+                job.is_array,
+                job.id in awaiting,
+                ranked.get(job.id),
+            )
             lines = shared.get(key)
             if lines is None:
                 lines = shared[key] = list(self._waiting(job, job.id in awaiting, each_task))
@@ -104,7 +111,7 @@ class Entries:
         for state, group in progress.waiting_groups:
             if tasks := group & wanted:
                 ranked = "h" not in state and not progress.deferred
-                priority = self._rank(job.category_id, int(job.submitted_at)) if ranked else UNRANKED
+                priority = self._ranks.waiting(demand, int(job.submitted_at), job.id) if ranked else UNRANKED
                 look = Look("pending", state, demand, priority, job.submitted_at, least_slots(demand))
                 yield from ((look, str(each) * job.is_array) for each in (tasks if each_task else [tasks]))
 

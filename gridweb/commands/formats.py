@@ -46,10 +46,10 @@ def short_time(moment: float, zone: tzinfo) -> str:
 def duration(seconds: float, always_days: bool = False) -> str:
     """`[days:]hh:mm:ss`"""
     days, rest = divmod(int(seconds), 86400)
-    return f"{days}:" * bool(days or always_days) + _clock(rest)
+    return f"{days}:" * bool(days or always_days) + clock(rest)
 
 
-def _clock(seconds: int) -> str:
+def clock(seconds: int) -> str:
     return f"{seconds // 3600:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
 
 
@@ -71,7 +71,7 @@ def value_text(attribute: Complex, value: float | str, whole: bool = True) -> st
     if abs(value) >= 2.0**62 or math.isnan(value):
         return "infinity"
     if attribute.type == "TIME":
-        return _clock(int(value))
+        return clock(int(value))
     if attribute.type == "MEMORY":
         return size(value)
     return f"{value:.0f}" if whole and attribute.type in ("INT", "RSMAP") else f"{value:f}"

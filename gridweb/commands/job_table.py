@@ -94,7 +94,7 @@ class Table:
         if columns.priority or columns.extended:
             text += f"{rank.ntckts:.5f} "
         if columns.urgency:
-            text += "".join(f"{part:8.0f} " for part in (rank.urg, rank.rrcontr, rank.wtcontr, 0))
+            text += "".join(f"{part:8.0f} " for part in (rank.urg, rank.rrcontr, rank.wtcontr, rank.dlcontr))
         return f"{text}{look.demand.priority:5d} " if columns.priority else text
 
     def _after_name(self, look: Look, department: str) -> str:
@@ -108,9 +108,12 @@ class Table:
                 self._times[second] = short_time(second, columns.zone)
             text += f"{self._times[second]} "
         if columns.urgency:
-            text += " " * 20  # no job has a deadline
+            deadline = look.demand.deadline
+            text += f"{'' if deadline is None else short_time(deadline, columns.zone):20}"
         if columns.extended:
-            text += f"{_usage(look):27}" + "    0 " * 5 + "0.00  "  # nor any tickets
+            rank = look.priority
+            tickets = rank.tckts, look.demand.override_tickets, rank.otckt, rank.ftckt, rank.stckt
+            text += f"{_usage(look):27}{''.join(f'{int(each):5d} ' for each in tickets)}{rank.share:.2f}  "
         return text + self._place(look)
 
     def _place(self, look: Look) -> str:
@@ -188,7 +191,7 @@ def entry_as_data(entry: Entry, columns: Columns) -> dict[str, object]:
     }
     if columns.roles:
         data["role"] = look.role or None
-    if columns.priority or columns.urgency:
+    if columns.priority or columns.urgency or columns.extended:
         data["priority_parts"] = look.priority._asdict()
     if columns.extended:
         data |= {"department": columns.requested[job.id].department, "usage": usage_of(look)}

@@ -40,6 +40,7 @@ def spec_lines(
     spec: JobSpec, owner: Account, host: str, zone: tzinfo, predecessors: Edges = (), successors: Edges = ()
 ) -> Iterator[str]:
     """What a job does not have is left out."""
+    yield from _present({"deadline": None if spec.deadline is None else long_time(spec.deadline, zone)})
     yield from _present({"owner": owner.name, "uid": owner.uid, "group": owner.group, "gid": owner.gid})
     yield from _present({key: spec.submit_env.get(name) for name, key in SUBMITTERS_KEYS.items()})
     yield from _present(
@@ -48,6 +49,7 @@ def spec_lines(
             "account": spec.account,
             "cwd": spec.workdir,
             "stderr_path_list": _paths(spec.stderr),
+            "reserve": "y" * spec.reserve,
             "merge": "y" * spec.merge,
             "hard resource_list": request_list(asked(spec.resources)),
             "soft resource_list": request_list(asked(spec.soft_resources)),
@@ -58,7 +60,7 @@ def spec_lines(
             "stdout_path_list": _paths(spec.stdout),
             "stdin_path_list": _paths(spec.stdin),
             "priority": spec.priority or None,
-            "jobshare": 0,
+            "jobshare": spec.job_share,
             "hard_queue_list": ",".join(spec.queues),
             "soft_queue_list": ",".join(spec.soft_queues),
             "restart": None if spec.rerun is None else "y" if spec.rerun else "n",
@@ -75,6 +77,8 @@ def spec_lines(
     yield from _present(
         {
             "project": spec.project,
+            "oticket": spec.override_tickets or None,
+            "ar_id": spec.advance_reservation,
             "job-array tasks": array_text(spec),
             "maximum concurrency": spec.max_running or None,
             "context": ",".join(f"{name}={value or 'NONE'}" for name, value in spec.context.items()),

@@ -21,7 +21,7 @@ from gridweb.language.spec import JobSpec
 from gridweb.services import alteration, listing
 from gridweb.services.targets import Outcome, Target, unfinished
 
-ONLY_AT_SUBMISSION = "-b", "-C", "-clear", "-jsv", "-now", "-shell", "-sync", "-terse", "-verify"
+ONLY_AT_SUBMISSION = "-ar", "-b", "-C", "-clear", "-jsv", "-now", "-shell", "-sync", "-terse", "-verify"
 OWN = {
     "-h": Option(
         "-h", "u|o|s|U|O|S|n", "set the user's, operator's or system's hold; capitals release, n releases all"
@@ -38,12 +38,15 @@ USAGE = usage(
 )
 KINDS = {field: kind for kind, field in DEPENDENCIES.items()}
 # In the order in which Grid Engine reports them.
+NUMBERS = {"override_tickets": "override tickets", "priority": "scheduling priority", "job_share": "job share"}
 WORDS = {
     "start_after": "start time",
+    "deadline": "deadline time",
     "account": "account",
     "workdir": "working directory",
     "stderr": "stderr path list",
     "stdin": "stdin path list",
+    "reserve": "reservation behaviour",
     "merge": "output merge behaviour",
     "resources": "hard resource list",
     "soft_resources": "soft resource list",
@@ -160,8 +163,9 @@ def _change_holds(call: Call, targets: list[Target], users: list[str], letters: 
 
 
 def _report(call: Call, job_id: int, fields: dict[str, Any]) -> None:
-    if "priority" in fields:
-        call.say(f"{call.caller} sets scheduling priority of job {job_id} to {fields['priority']}")
+    for field, words in NUMBERS.items():
+        if field in fields:
+            call.say(f"{call.caller} sets {words} of job {job_id} to {fields[field]}")
     for field in WORDS:
         if field not in fields:
             continue

@@ -114,7 +114,8 @@ def _table(hosts: list[Host], figures: list[str], columns: Columns, with_queues:
             yield f"{label}{INDENT}{source}:{attribute.name}={one_line(value_text(attribute, value, whole=False))}"
         for queue, entries in host.queues:
             if with_queues:
-                yield f"{INDENT}{queue.queue:20} {queue.type:5} {f'0/{queue.used}/{queue.slots}':13} {queue.letters}"
+                slots = f"{queue.reserved}/{queue.used}/{queue.slots}"
+                yield f"{INDENT}{queue.queue:20} {queue.type:5} {slots:13} {queue.letters}"
             if entries and needs_heading:
                 yield from (INDENT + heading(columns), INDENT + "-" * (len(heading(columns)) - 1))
                 needs_heading = False
@@ -130,7 +131,12 @@ def _xml(host: Host, figures: list[str], with_queues: bool) -> Iterator[str]:
         yield f"   <resourcevalue name='{escape(attribute.name)}' dominance='{source}'>{text}</resourcevalue>"
     for queue, entries in host.queues:
         if with_queues:
-            values = {"qtype_string": queue.type, "slots_used": queue.used, "slots": queue.slots, "slots_resv": 0}
+            values = {
+                "qtype_string": queue.type,
+                "slots_used": queue.used,
+                "slots": queue.slots,
+                "slots_resv": queue.reserved,
+            }
             yield from _values("queue", "qname", queue.queue, values | {"state_string": queue.letters})
         for job, look, tasks in entries:
             values = {"priority": f"'{look.priority.value:f}'", "qinstance_name": look.queue, "job_name": job.name}

@@ -12,7 +12,10 @@ from gridweb.parking import park
 from gridweb.services.identity import identify_user
 from gridweb_agent.wire import POLL_SECONDS, decode, encode
 
-NAMES = "qacct", "qalter", "qconf", "qdel", "qhold", "qhost", "qmod", "qresub", "qrls", "qselect", "qstat", "qsub"
+NAMES = (
+    *("qacct", "qalter", "qconf", "qdel", "qhold", "qhost", "qmod", "qquota"),
+    *("qrdel", "qresub", "qrls", "qrstat", "qrsub", "qselect", "qstat", "qsub"),
+)
 
 log = logging.getLogger(__name__)
 

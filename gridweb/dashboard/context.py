@@ -25,6 +25,7 @@ NAVIGATION = {
     "Cluster": [
         Link("Queues", "/queues", "stack-2"),
         Link("Hosts", "/hosts", "server"),
+        Link("Sharing", "/sharing", "calendar"),
         Link("Scheduler", "/scheduler", "arrows-shuffle"),
         Link("Configuration", "/config", "settings"),
         Link("Changes", "/changes", "git-commit"),

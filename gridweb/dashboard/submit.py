@@ -133,6 +133,7 @@ def _draft(request: Visit) -> Draft:
         "script_name": form.get("script_name") or SCRIPT_NAME,
         "args": arguments(form, original.args),
         "start_after": None if drafted.start_after else start_time(form),
+        "deadline": None if drafted.deadline else original.deadline,
         "env": _carried_variables(original, drafted),
         "submit_env": original.submit_env,
     }

@@ -10,6 +10,7 @@ from gridweb.dashboard import (
     overview,
     picker,
     sessions,
+    sharing,
     submit,
 )
 
@@ -35,6 +36,7 @@ urlpatterns = [
     path("submit/directories", picker.directories),
     path("submit/save", submit.save_template),
     path("submit/forget", submit.delete_template),
+    path("sharing", sharing.sharing_page),
     path("history", history.history_page),
     path("history/totals.csv", history.totals_csv),
     path("history/runs.csv", history.runs_csv),

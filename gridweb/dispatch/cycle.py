@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from gridweb.database import sql
-from gridweb.dispatch import monitor
+from gridweb.dispatch import monitor, suspensions
 from gridweb.dispatch.lines import lines
 from gridweb.dispatch.mirror import RUNS, Mirror, up_to_date
 from gridweb.jobs import rows, transitions
@@ -25,20 +25,26 @@ def run_cycle() -> bool:
     stopwatch = monitor.Stopwatch()
     with up_to_date() as mirror:
         stopwatch.lap("catch up")
-        now = time.time()
-        with sql.snapshot():
-            waiting = lines()
-            if not waiting:
-                return True
-            stopwatch.lap("read")
-            plan = mirror.scheduler.plan(waiting, now, max(MAX_STARTS, len(mirror.configuration.cluster.hosts)))
-            impatient = [line.category for line in waiting if line.demand.immediate and plan.complete]
-            immediate = [
-                job for category in impatient for job in rows.jobs_where("ready AND category_id = %s", category)
-            ]
-        stopwatch.lap("match")
-        runs = _commit(mirror, plan, immediate, now) if plan.placements or plan.broken or immediate else []
-        stopwatch.lap("commit")
+        complete = _schedule(mirror, stopwatch)
+        if mirror.scheduler.may_suspend:
+            suspensions.enforce(mirror)
+    return complete
+
+
+def _schedule(mirror: Mirror, stopwatch: monitor.Stopwatch) -> bool:
+    now = time.time()
+    with sql.snapshot():
+        waiting = lines()
+        if not waiting:
+            mirror.scheduler.rest()
+            return True
+        stopwatch.lap("read")
+        plan = mirror.scheduler.plan(waiting, now, max(MAX_STARTS, len(mirror.configuration.cluster.hosts)))
+        impatient = [line.category for line in waiting if line.demand.immediate and plan.complete]
+        immediate = [job for category in impatient for job in rows.jobs_where("ready AND category_id = %s", category)]
+    stopwatch.lap("match")
+    runs = _commit(mirror, plan, immediate, now) if plan.placements or plan.broken or immediate else []
+    stopwatch.lap("commit")
     monitor.note(mirror.configuration.settings, now, stopwatch, len(waiting), runs)
     return plan.complete and len(runs) == len(plan.placements)
 

@@ -5,21 +5,24 @@ configuration has changed, another scheduler has dispatched, or anything has gon
 """
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gridweb.cluster.current import current
 from gridweb.cluster.resolved import Configuration
 from gridweb.database import sql
-from gridweb.dispatch import hosts, queue_states, simulation
+from gridweb.dispatch import advance, hosts, queue_states, share_usage, simulation
 from gridweb.jobs import rows
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.rows import RunRow
 from gridweb.scheduler.engine import Scheduler
-from gridweb.scheduler.types import Demand, Grant, HostStatus
+from gridweb.scheduler.types import Booking, Grant, HostStatus
 
 RUNS = "run"  # the counter of run ids
 LAST_EVENT = "SELECT coalesce(max(id), 0) FROM jobs_event"
+USAGE_SECONDS = 5  # how often it is read while no run ends
+USAGE_ROWS_PER_SECOND = 1000  # paces that in a large cluster
 
 
 class Mirror:
@@ -27,15 +30,19 @@ class Mirror:
         self.configuration = configuration
         self.scheduler = Scheduler(configuration.cluster)
         self.last_run = last_run
-        self.live: dict[int, tuple[Demand, Grant, float]] = {}  # what is booked for each run
+        self.live: dict[int, Booking] = {}  # what is booked for each run
         self._last_event: int = sql.select(LAST_EVENT)[0][0]
         self._hosts_seen = self._states_seen = -1
         self._global_load: hosts.Load = {}
+        self._usage_read_at = self._usage_pause = 0.0
+        self._usage_seen = 0, 0
+        self._windows_seen = 0
+        self._ended = 0
         self.scheduler.set_hosts(simulation.statuses(configuration), {})
         for run in rows.runs_where(rows.LIVE):
             self.scheduler.book(*self.remember(run, run.grant))
 
-    def remember(self, run: RunRow, grant: Grant) -> tuple[Demand, Grant, float]:
+    def remember(self, run: RunRow, grant: Grant) -> Booking:
         booking = self.live[run.id] = demand_of(run.category_id), grant, run.dispatched_at
         return booking
 
@@ -46,7 +53,8 @@ class Mirror:
     def may_commit(self) -> bool:
         """Whether what it decided still stands. This fences off a scheduler that was paused or overtaken."""
         counters = sql.counters()
-        return self.is_current(counters) and self._states_seen == counters.get(queue_states.CHANGES, 0)
+        changes = counters.get(queue_states.CHANGES, 0), counters.get(advance.CHANGES, 0)
+        return self.is_current(counters) and (self._states_seen, self._windows_seen) == changes
 
     def catch_up(self, counters: dict[str, int]) -> None:
         if (serial := counters.get(hosts.CHANGES, 0)) != self._hosts_seen:
@@ -55,11 +63,25 @@ class Mirror:
         if (serial := counters.get(queue_states.CHANGES, 0)) != self._states_seen:
             self.scheduler.set_closed(queue_states.closed())
             self._states_seen = serial
+        if (serial := counters.get(advance.CHANGES, 0)) != self._windows_seen:
+            self.scheduler.set_windows(advance.windows())
+            self._windows_seen = serial
         for (run,) in sql.select(
             "SELECT run_id FROM jobs_event WHERE id > %s AND kind = 'finished'", [self._last_event]
         ):
             self.scheduler.release(*self.live.pop(run))
+            self._ended += 1
         self._last_event = sql.select(LAST_EVENT)[0][0]
+        if self.configuration.cluster.sharing.tree:
+            self._read_usage((self._ended, counters.get(share_usage.CLEARED, 0)))
+
+    def _read_usage(self, changes: tuple[int, int]) -> None:
+        now = time.time()
+        if now - self._usage_read_at >= max(self._usage_pause, USAGE_SECONDS * (changes == self._usage_seen)):
+            usage = share_usage.weighted(self.configuration.settings, now)
+            self.scheduler.set_usage(usage)
+            self._usage_read_at, self._usage_seen = now, changes
+            self._usage_pause = (len(self.live) + len(usage)) // USAGE_ROWS_PER_SECOND
 
     def _read_hosts(self) -> None:
         changed = "SELECT name, load, heard, only_user FROM dispatch_hoststate WHERE serial > %s"

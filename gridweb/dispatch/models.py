@@ -29,3 +29,24 @@ class QueueState(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["queue", "host", "letter"], name="one_queue_state")]
+
+
+class ShareUsage(models.Model):
+    """What one owner's finished runs in one project have used, faded to the time `at`."""
+
+    owner = models.CharField(max_length=255)
+    project = models.CharField(max_length=255)
+    at = models.FloatField()
+    cpu = models.FloatField()
+    mem = models.FloatField()
+    io = models.FloatField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["owner", "project"], name="one_share_usage")]
+
+
+class AdvanceReservation(models.Model):
+    id = models.BigIntegerField(primary_key=True)
+    starts_at = models.FloatField()
+    ends_at = models.FloatField()
+    details = models.TextField()  # an advance.AdvanceReservation

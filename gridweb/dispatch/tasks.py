@@ -6,7 +6,7 @@ from celery import shared_task
 from msgspec.structs import replace
 
 from gridweb.cluster.current import current
-from gridweb.dispatch import delivery, hosts, simulation, thresholds
+from gridweb.dispatch import advance, delivery, hosts, share_usage, simulation, suspensions, thresholds
 from gridweb.dispatch.runner import runner
 from gridweb.jobs import mail, rows
 from gridweb.jobs.changes import changing
@@ -25,7 +25,11 @@ def sweep_deadlines() -> None:
     delivery.resend_overdue()
     _admit_deferred()
     thresholds.step()
+    suspensions.step()
+    advance.step()
     simulation.play_hosts()
+    if current().cluster.sharing.tree:
+        share_usage.debit(current().settings)
 
 
 @shared_task

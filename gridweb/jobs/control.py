@@ -7,7 +7,9 @@ from gridweb.jobs.rows import RunRow
 from gridweb.jobs.transitions import finish
 from gridweb_agent.wire import End
 
+Suspension = Literal["s", "S", "T", "C", "O"]
 SUSPENSIONS = {"s": "", "S": "with its queue", "T": "by a suspend threshold"}
+SUSPENSIONS |= {"C": "by its queue's calendar", "O": "for the jobs of a superior queue"}
 
 
 def kill(ledger: Ledger, run: RunRow, ending: Literal["delete", "reschedule"]) -> None:
@@ -26,8 +28,8 @@ def abandon(ledger: Ledger, runs: list[RunRow]) -> None:
         ledger.order(run)
 
 
-def set_suspension(ledger: Ledger, run: RunRow, letter: Literal["s", "S", "T"], on: bool) -> bool:
-    """A run goes on once none of the three suspends it. Returns whether anything changed."""
+def set_suspension(ledger: Ledger, run: RunRow, letter: Suspension, on: bool) -> bool:
+    """A run goes on once nothing suspends it. Returns whether anything changed."""
     if (letter in run.suspension) == on:
         return False
     wanted = run.wanted

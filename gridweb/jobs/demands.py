@@ -40,6 +40,11 @@ def demand_for(configuration: Configuration, owner: Account, spec: JobSpec) -> D
         pe=spec.parallel.name if spec.parallel else None,
         pe_slots=parse_slots(str(spec.parallel.slots)) if spec.parallel else (),
         immediate=spec.immediate,
+        reserve=spec.reserve,
+        job_share=spec.job_share,
+        override_tickets=spec.override_tickets,
+        deadline=spec.deadline,
+        advance_reservation=spec.advance_reservation,
     )
 
 

@@ -100,7 +100,7 @@ class Run(models.Model):
     dispatched_at = models.FloatField()
     state = models.CharField(max_length=12)
     # What is wanted of it stands apart from the state that was observed.
-    suspension = models.CharField(max_length=3)  # qstat's letters: s by a user, S with its queue, T by a threshold
+    suspension = models.CharField(max_length=5)  # a letter of control.SUSPENSIONS for each ground
     ending = models.CharField(max_length=10)  # "delete" or "reschedule", once it is to be killed
     order_serial = models.BigIntegerField(null=True)  # until the host has acknowledged what is wanted
     due_at = models.FloatField(null=True)  # when to resend that order; on a simulated host, when to end

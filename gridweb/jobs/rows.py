@@ -120,7 +120,7 @@ class RunRow(msgspec.Struct, gc=False):
         dying, held = "d" * (self.ending == "delete"), "h" * (self.task in progress.held)
         restarted = "R" * (self.task in progress.restarted)
         if self.suspension:
-            return f"{dying}{restarted}{self.suspension[0]}{held}"
+            return f"{dying}{restarted}{'S' if self.suspension[0] in 'CO' else self.suspension[0]}{held}"
         return f"{dying}{held}{restarted}{'t' if self.state == 'transferring' else 'r'}"
 
 

@@ -46,7 +46,8 @@ def dispatch(ledger: Ledger, job: JobRow, placements: Sequence[Placement], ids: 
     before = job.progress
     after, tasks = before.dispatching(len(placements))
     runs = []
-    for task, (_, category, grant, why) in zip(tasks, placements, strict=False):
+    for task, placement in zip(tasks, placements, strict=False):
+        category, grant, why = placement.category, placement.grant, placement.why
         attempt = _last_attempt(job, task) + 1 if task in before.tried else 1
         master, granted = grant.parts[0], msgspec.json.encode(grant).decode()
         run = RunRow(next(ids), job.id, task, attempt, category, master.queue, master.host, granted, why, ledger.now)

@@ -34,7 +34,7 @@ def _answer(value: bool) -> list[str]:
     return ["y" if value else "n"]
 
 
-# Each field's flag and arguments. A start time and variables have none: they do not read the same everywhere.
+# Each field's flag and arguments. Times and variables have none: they do not read the same everywhere.
 WRITERS: dict[str, tuple[str, Callable[[Any], list[str]]]] = {
     "name": ("-N", _one),
     "project": ("-P", _one),
@@ -45,6 +45,10 @@ WRITERS: dict[str, tuple[str, Callable[[Any], list[str]]]] = {
     "binding": ("-binding", str.split),
     "resources": ("-l", _pairs),
     "priority": ("-p", _one),
+    "job_share": ("-js", _one),
+    "override_tickets": ("-ot", _one),
+    "reserve": ("-R", _answer),
+    "advance_reservation": ("-ar", _one),
     "interpreter": ("-S", _one),
     "workdir": ("-wd", _one),
     "stdin": ("-i", _one),

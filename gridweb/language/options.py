@@ -119,8 +119,8 @@ def _verification(text: str) -> str:
     return VERIFY[text]
 
 
-def _start_after(request: Request, text: str) -> None:
-    request.fields["start_after"] = parse_moment(text, request.surroundings.zone)
+def _moment(name: str) -> Callable[[Request, str], None]:
+    return lambda request, text: request.fields.update({name: parse_moment(text, request.surroundings.zone)})
 
 
 def _work_here(request: Request) -> None:
@@ -195,9 +195,10 @@ OPTIONS = {
     option.flag: option
     for option in (
         Option("-@", "file", "read more options from a file"),
-        Option("-a", "date_time", "start no earlier than [[CC]YY]MMDDhhmm[.SS]", _start_after),
+        Option("-a", "date_time", "start no earlier than [[CC]YY]MMDDhhmm[.SS]", _moment("start_after")),
         Option("-A", "account", "book the job's usage to this account", _set("account")),
         Option("-ac", "name[=value],...", "add to the job's context", _add_context),
+        Option("-ar", "id", "run in this advance reservation", _set("advance_reservation", _job_id)),
         Option("-b", "y|n", "run a command of the execution host, not a script", _prefer("binary")),
         Option("-binding", "[set|env|pe] strategy", "bind the job to cores: linear:2, striding:2:4...", _binding),
         Option("-c", "n", "take no checkpoints", _only("n", str, "checkpointing")),
@@ -205,6 +206,7 @@ OPTIONS = {
         Option("-clear", "", "forget all earlier options"),
         Option("-cwd", "", "run in the present directory", _work_here),
         Option("-dc", "name,...", "remove from the job's context", _delete_context),
+        Option("-dl", "date_time", "grow more urgent until [[CC]YY]MMDDhhmm[.SS]", _moment("deadline")),
         Option("-e", "[host:]path,...", "where errors go", _set("stderr", _paths)),
         Option("-h", "", "hold the job until qrls", _turn_on("hold")),
         Option("-hard", "", "the next -l and -q are needs"),
@@ -214,7 +216,7 @@ OPTIONS = {
         Option("-hold_jid_ok", "id,...", "run only if these jobs succeed", _extend("after_success", _job_id)),
         Option("-i", "[host:]path,...", "where input comes from", _set("stdin", _paths)),
         Option("-j", "y|n", "write errors to the output file", _set("merge", parse_answer)),
-        Option("-js", "0", "no job share", _only(0, _count, "job shares")),
+        Option("-js", "shares", "the job's own functional shares", _set("job_share", _count)),
         Option("-jsv", "path", "have this job submission verifier check the job first", _add_verifier),
         Option("-l", "name[=value],...", "ask for resources", _resources),
         Option("-m", "a|b|e|s|n", "mail on abort, begin, end or suspension, or never", _mail_when),
@@ -224,14 +226,14 @@ OPTIONS = {
         Option("-notify", "", "warn by signal before a stop or a kill", _turn_on("notify")),
         Option("-now", "y|n", "start at once or not at all", _set("immediate", parse_answer)),
         Option("-o", "[host:]path,...", "where output goes", _set("stdout", _paths)),
-        Option("-ot", "0", "no override tickets", _only(0, _count, "override tickets")),
+        Option("-ot", "tickets", "override tickets, from an operator", _set("override_tickets", _count)),
         Option("-p", "priority", "from -1023 to 1024", _set("priority", lambda text: parse_integer(text, -1023, 1024))),
         Option("-P", "project", "the job's project", _set("project", lambda text: None if text == "NONE" else text)),
         Option("-pe", "name slots", "ask for slots in a parallel environment: 4, 2-8, 2-", _parallel),
         Option("-pty", "n", "no terminal", _only(False, parse_answer, "terminals for batch jobs")),
         Option("-q", "queue,...", "where the job may run", _queues),
         Option("-r", "y|n", "whether the job may be run again", _set("rerun", parse_answer)),
-        Option("-R", "n", "no reservation", _only(False, parse_answer, "resource reservation")),
+        Option("-R", "y|n", "reserve room, so that later jobs cannot delay it", _set("reserve", parse_answer)),
         Option("-S", "[host:]path,...", "the script's interpreter", _set("interpreter", _paths)),
         Option("-sc", "name[=value],...", "replace the job's context", _set_context),
         Option("-shell", "y|n", "whether a -b y command goes through a shell", _set("use_shell", parse_answer)),
@@ -250,10 +252,8 @@ OPTIONS = {
     )
 }
 UNSUPPORTED = {
-    "-ar": "Gridweb has no advance reservations",
     "-ckpt": "Gridweb has no checkpointing",
-    "-dl": "Gridweb has no deadlines",
-    "-he": "Gridweb has no advance reservations",
+    "-he": "an advance reservation has no error handling to choose",
     "-help": "give it alone",
     **dict.fromkeys(("-display", "-inherit", "-noshell", "-nostdin", "-verbose"), "it is for interactive jobs"),
 }

@@ -45,6 +45,11 @@ class JobSpec(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_f
     parallel: Annotated[Parallel | None, Meta(description="`-pe`")] = None
     binding: Annotated[str | None, Meta(description="`-binding`: such as `linear:2` or `env explicit:0,1`.")] = None
     priority: Annotated[int, Meta(ge=-1023, le=1024, description="`-p`")] = 0
+    job_share: Annotated[int, Meta(ge=0, le=2**31 - 1, description="`-js`: its own functional shares.")] = 0
+    override_tickets: Annotated[int, Meta(ge=0, le=2**31 - 1, description="`-ot`; operators give them.")] = 0
+    deadline: Annotated[Time | None, Meta(description="`-dl`: its urgency rises until then.")] = None
+    reserve: Annotated[bool, Meta(description="`-R`: keep room for it from the jobs behind it.")] = False
+    advance_reservation: Annotated[Annotated[int, Meta(ge=1, lt=10**10)] | None, Meta(description="`-ar`")] = None
     project: Annotated[str | None, Meta(description="`-P`")] = None
     account: Annotated[str, Meta(description="`-A`")] = "sge"
 

@@ -11,12 +11,13 @@ def admits(cluster: Cluster, access: Access, user: str, groups: Iterable[str], p
 
 def admits_user(cluster: Cluster, access: Access, user: str, groups: Iterable[str]) -> bool:
     """Being barred wins over being listed."""
-    names = {user, *(f"@{group}" for group in groups)}
+    barred = is_listed(cluster, access.barred_users, user, groups)
+    return not barred and (not access.users or is_listed(cluster, access.users, user, groups))
 
-    def listed(lists: frozenset[str]) -> bool:
-        return any(not names.isdisjoint(cluster.access_lists.get(name, frozenset())) for name in lists)
 
-    return not listed(access.barred_users) and (not access.users or listed(access.users))
+def is_listed(cluster: Cluster, lists: Iterable[str], user: str, groups: Iterable[str]) -> bool:
+    members = (cluster.access_lists.get(name, frozenset()) for name in lists)
+    return any(user in each or any(f"@{group}" in each for group in groups) for each in members)
 
 
 def admits_project(access: Access, project: str | None) -> bool:

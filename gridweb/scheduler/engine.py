@@ -2,27 +2,38 @@
 
 layout -> ledger, loads -> sources -> eligibility -> shapes -> ranking, parallel -> placing
 (places)  (what changes)   (values)   (rules)        (needs)   (the search)         reasons
+
+The policies: quotas add to the shapes; closures and preemption shut instances; priority, tickets and the share tree
+make the ordering; reservations, on a timeline, leave later jobs less room.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from gridweb.scheduler import inspection
 from gridweb.scheduler.access import admits_user
 from gridweb.scheduler.model import Cluster
+from gridweb.scheduler.ordering import Priorities
 from gridweb.scheduler.placing import Pass
+from gridweb.scheduler.preemption import Ground
 from gridweb.scheduler.reasons import Inquiry
+from gridweb.scheduler.reservations import Reservations
 from gridweb.scheduler.state import State
 from gridweb.scheduler.types import (
     Available,
+    Booking,
     Demand,
     Explanation,
     Grant,
     HostStatus,
     InstanceStatus,
     Line,
+    Outlook,
     Plan,
-    Priority,
+    QuotaUse,
     Requests,
+    Reservation,
+    ShareNode,
+    Window,
 )
 
 
@@ -30,6 +41,7 @@ class Scheduler:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self._state = State(cluster)
+        self.may_suspend = any(each.calendar or each.subordinates or each.slotwise for each in cluster.instances)
 
     def set_hosts(self, statuses: Mapping[str, HostStatus], global_load: Mapping[str, float | str]) -> None:
         """The hosts that changed, and all the global load values. A host that was never given is unheard."""
@@ -38,6 +50,18 @@ class Scheduler:
     def set_closed(self, closed: Mapping[tuple[str, str], str]) -> None:
         """Every (queue, host) that an admin or an error has closed, with its state letters."""
         self._state.close(closed)
+
+    def set_usage(self, usage: Mapping[tuple[str, str | None], float]) -> None:
+        """For the share tree: what each (owner, project) has used, weighted and decayed."""
+        self._state.holders.tree.set_usage(usage)
+
+    def set_windows(self, windows: Iterable[Window]) -> None:
+        """All the advance reservations."""
+        self._state.advance.set(windows)
+
+    def find_room(self, demand: Demand, start: float, end: float, now: float) -> Grant | None:
+        """What a new advance reservation could be granted."""
+        return Reservations(self._state, now).find_room(demand, start, end)
 
     def book(self, demand: Demand, grant: Grant, started: float) -> None:
         """Count a live run against whatever of its grant still exists."""
@@ -51,11 +75,28 @@ class Scheduler:
         """Place up to `limit` tasks, and book them as started `now`. If reading a line raises, nothing is booked."""
         return Pass(self._state, now, limit).run(lines)
 
-    def priorities(self, waiting: Iterable[tuple[Demand, float]], now: float) -> Callable[[Demand, float], Priority]:
-        """From each waiting category's demand and oldest submission: any job's priority, by the same two."""
-        urgencies = self._state.urgencies
-        scale = urgencies.scale(((urgencies.requested(demand), oldest) for demand, oldest in waiting), now)
-        return lambda demand, submitted: scale.priority(demand.priority, urgencies.requested(demand), submitted)
+    def rest(self) -> None:
+        """In place of a pass, when no job waits."""
+        self._state.outlook = Outlook([], {})
+
+    def reservations(self) -> list[Reservation]:
+        """Those of the last pass. It makes them only when they could keep a job from starting."""
+        return self._state.outlook.reservations
+
+    def suspensions(self, runs: Mapping[int, Booking], stopped: Collection[int], now: float) -> dict[int, Ground]:
+        """Of all live runs, by id, those that calendars and superior queues suspend. `stopped` are suspended anyway."""
+        return self._state.preemption.victims(runs, stopped, now)
+
+    def priorities(self, lines: Iterable[Line], now: float) -> Priorities:
+        return Priorities(self._state, lines, now)
+
+    def quota_use(self) -> list[QuotaUse]:
+        return list(self._state.quotas.in_use())
+
+    def share_tree(self, waiting: Iterable[Demand]) -> list[ShareNode]:
+        """From the root down, each node before its branches."""
+        holders = self._state.holders
+        return holders.describe_tree(set(map(holders.party, waiting)))
 
     def explain(self, demand: Demand, now: float) -> Explanation:
         return Inquiry(self._state, demand, now).explain()

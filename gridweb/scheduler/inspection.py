@@ -28,6 +28,14 @@ def instance_status(state: State, now: float) -> list[InstanceStatus]:
     state.adjustments.advance(now)
     load, suspend = state.derived.alarms, state.derived.suspend_alarms
     unheard, alarmed, suspending = state.unheard().tolist(), load.raised().tolist(), over_suspend(state).tolist()
+    closures: dict[int, dict[str, str]] = {}
+    for letter, instances, why in state.closures.at(now):
+        for index in np.flatnonzero(instances).tolist():
+            closures.setdefault(index, {})[letter] = why
+    reserved: dict[tuple[str, str], int] = {}
+    for window in state.advance.windows.values():
+        for part in window.grant.parts if window.start <= now else ():
+            reserved[part.queue, part.host] = reserved.get((part.queue, part.host), 0) + part.slots
     statuses = []
     for instance in state.cluster.instances:
         index = state.layout.indexes[instance.queue, instance.host]
@@ -35,7 +43,9 @@ def instance_status(state: State, now: float) -> list[InstanceStatus]:
         alarm_reasons = load.reasons(index) if alarmed[index] else ()
         suspend_reasons = suspend.reasons(index) if suspending[index] else ()
         flags = alarmed[index], suspending[index], unheard[index]
-        statuses.append(InstanceStatus(instance, used, *flags, alarm_reasons, suspend_reasons))
+        kept = reserved.get((instance.queue, instance.host), 0) if reserved else 0
+        closed = tuple(closures[index].items()) if index in closures else ()
+        statuses.append(InstanceStatus(instance, used, *flags, alarm_reasons, suspend_reasons, closed, kept))
     return statuses
 
 

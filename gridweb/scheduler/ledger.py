@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 
+import numpy as np
 from msgspec.structs import replace
 
-from gridweb.scheduler.layout import HOST, Cells, Column, Layout, Places
+from gridweb.scheduler.layout import GLOBAL, HOST, Cells, Column, Layout, Places
 from gridweb.scheduler.types import Grant, Part, Use
 
 SCALE = 10**6  # use is summed in whole millionths, so that it comes back to exactly zero
@@ -39,6 +40,13 @@ class Pool:
         self.limits[place] = capacity * SCALE
         self.left[place] = (self.limits[place] - self.used[place]) / SCALE
 
+    def take(self, place: int, units: int) -> None:
+        self.used[place] += units
+        self.cells[place] = (self.limits[place] - self.used[place]) / SCALE
+
+
+Draw = tuple[Pool, int, int]  # what a run holds: a place, and units
+
 
 class Ledger:
     def __init__(self, layout: Layout) -> None:
@@ -63,7 +71,7 @@ class Ledger:
         self.slots = self.pools["slots"]
         self.maps = {name for holder in layout.holders for name in holder.offer.ids}
         self.ids: defaultdict[tuple[str, int], Counter[str]] = defaultdict(Counter)  # by resource map and place
-        self.pe_slots: defaultdict[str, int] = defaultdict(int)
+        self.pes = {name: Pool(np.array([float(pe.slots)]), (GLOBAL,)) for name, pe in layout.cluster.pes.items()}
         self.runs: defaultdict[str, int] = defaultdict(int)  # by owner
         self._charges = lru_cache(maxsize=4096)(self._find_charges)
 
@@ -74,10 +82,10 @@ class Ledger:
         return [(pool, level, units, per) for pool, units, per in charges for level in pool.levels]
 
     def post(self, owner: str, grant: Grant, sign: int) -> None:
-        """Book a run (1) or release it (-1)."""
+        """Book a run (1) or release it (-1). Every start comes through here, so it does without `draws`."""
         self.runs[owner] += sign
-        if grant.pe:
-            self.pe_slots[grant.pe] += sign * grant.slots
+        if grant.pe and grant.pe in self.pes:
+            self.pes[grant.pe].take(0, sign * grant.slots * SCALE)
         charges = self._charges(grant.uses)
         hosts: set[str] = set()
         for part in grant.parts:
@@ -85,13 +93,23 @@ class Ledger:
             slots = sign * part.slots
             for pool, level, units, per in charges:
                 place = places[level]
-                used = pool.used[place] + units * (slots if per == "slot" else sign * _times(per, part, hosts))
+                used = pool.used[place] + units * (slots if per == "slot" else sign * times_charged(per, part, hosts))
                 pool.used[place] = used
                 pool.cells[place] = (pool.limits[place] - used) / SCALE
             for name, ids in part.ids:
                 taken = self.ids[name, self._map_place(name, places)]
                 for each in ids:
                     taken[each] += sign
+            hosts.add(part.host)
+
+    def draws(self, grant: Grant) -> Iterator[Draw]:
+        if grant.pe in self.pes:
+            yield self.pes[grant.pe], 0, grant.slots * SCALE
+        hosts: set[str] = set()
+        for part in grant.parts:
+            places = self.layout.locate(part.queue, part.host)
+            for pool, level, units, per in self._charges(grant.uses):
+                yield pool, places[level], units * times_charged(per, part, hosts)
             hosts.add(part.host)
 
     def with_ids(self, grant: Grant) -> Grant:
@@ -107,7 +125,7 @@ class Ledger:
             for use in uses:
                 key = use.name, self._map_place(use.name, self.layout.locate(part.queue, part.host))
                 supply = free.setdefault(key, self._free_ids(*key))
-                count = math.ceil(use.amount) * _times(use.per, part, hosts)
+                count = math.ceil(use.amount) * times_charged(use.per, part, hosts)
                 if given := tuple(each for _, each in zip(range(count), supply, strict=False)):
                     ids += ((use.name, given),)
             parts.append(replace(part, ids=ids))
@@ -126,7 +144,7 @@ class Ledger:
                 yield each
 
 
-def _times(per: str, part: Part, earlier_hosts: set[str]) -> int:
+def times_charged(per: str, part: Part, earlier_hosts: set[str]) -> int:
     """How often one part of a run is charged: once per job is at the master, once per host at its first part."""
     if per == "slot":
         return part.slots

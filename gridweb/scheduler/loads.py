@@ -88,7 +88,8 @@ class Adjustments:
         self.amounts: Mapping[str, float] = policy.load_adjustments if self.decay > 0 else {}
         self.values = {name: Adjusted(loads.column(name), layout.column(), layout.column()) for name in self.amounts}
         self.weights = np.zeros(len(layout.holders))
-        self._starts: dict[int, defaultdict[int, int]] = {}  # by second, then by host: slots
+        # By second, then by host: slots.
+        self._starts: defaultdict[int, defaultdict[int, int]] = defaultdict(lambda: defaultdict(int))
         self._slots = np.zeros(len(layout.holders))  # the sum of those
         self._seconds = np.zeros(len(layout.holders))  # and of slots x second
         self._slot_cells: Cells = self._slots.data
@@ -110,8 +111,6 @@ class Adjustments:
         second = int(started)
         if not self.values or second <= self._horizon:
             return
-        if second not in self._starts:
-            self._starts[second] = defaultdict(int)
         for part in grant.parts:
             self._add(second, self.layout.host_places.get(part.host, NOWHERE), sign * part.slots)
 

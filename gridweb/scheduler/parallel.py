@@ -5,6 +5,7 @@ by the lowest seq_no with which their cluster queue has room. One group is used 
 within a group the rule goes from host to host.
 """
 
+import copy
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,25 +13,43 @@ from itertools import groupby, islice
 from operator import attrgetter
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from gridweb.scheduler.layout import HOST, QUEUE, Column, Indexes, Layout, Mask
 from gridweb.scheduler.model import ParallelEnvironment
-from gridweb.scheduler.ranking import unmet
-from gridweb.scheduler.shapes import OUT, Shape
+from gridweb.scheduler.quotas import Reach
+from gridweb.scheduler.ranking import best_fit, fitting, unmet
+from gridweb.scheduler.shapes import OUT, UNLIMITED, Need, Shape, Way
+from gridweb.scheduler.types import Grant, Part
 
 Shares = dict[int, int]  # slots by instance, the master first
+Charged = dict[tuple[int, int], int]  # by allowance and place
 Ranges = Sequence[tuple[int, int]]
 
-UNLIMITED = 2**31
 SPREADING = ("$fill_up", "$round_robin")  # the rules that take any number of slots from a host
 ROUNDING = 1 + 1e-14  # so that 0.3 holds three times 0.1
 
 
-class Allocation(NamedTuple):
+class Allocation(msgspec.Struct, gc=False):
     pe: ParallelEnvironment | None
     shares: Shares
     misses: int
+
+    def grant(self, layout: Layout, shape: Shape) -> Grant:
+        parts = []
+        for index, slots in self.shares.items():
+            instance = layout.instances[index]
+            parts.append(Part(instance.queue, instance.host, slots))
+        return Grant(tuple(parts), shape.uses, self.pe.name if self.pe else None)
+
+
+class Allowance(NamedTuple):
+    """How often a quota can still be charged."""
+
+    reach: Reach
+    times: Indexes  # for each of its places
+    per_slot: bool  # or else per host
 
 
 class Candidate(NamedTuple):
@@ -47,8 +66,9 @@ class Candidates:
 
     CHUNK = 32
 
-    def __init__(self, table: Indexes) -> None:
+    def __init__(self, table: Indexes, allowances: list[Allowance]) -> None:
         self.table = table
+        self.allowances = allowances
 
     def __iter__(self) -> Iterator[Candidate]:
         for start in range(0, len(self.table), self.CHUNK):
@@ -61,6 +81,17 @@ def largest(ranges: Ranges, bound: int, step: int = 1) -> int:
     return max((count for low, count in counts if count >= low), default=0)
 
 
+def fewest_slots(shape: Shape) -> tuple[tuple[int, int], ...]:
+    """The shape's ranges, cut down to the least that each allocation rule can give."""
+    steps = {way.pe.allocation_rule if isinstance(way.pe.allocation_rule, int) else 1 for way in shape.ways if way.pe}
+    least = (min((n for low, high in shape.ranges if (n := low + -low % step) <= high), default=0) for step in steps)
+    return tuple((count, count) for count in sorted(least) if count)
+
+
+def _times_met(need: Need) -> Column:
+    return np.floor(need.source.current / need.total(1) * ROUNDING)
+
+
 class Room:
     """How many of a shape's slots each place could take, and where its master could be."""
 
@@ -68,6 +99,7 @@ class Room:
         self.layout = layout
         self.loads = loads
         self.max_hosts = UNLIMITED
+        self.allowances: list[Allowance] = []
         room = np.full(len(layout.holders), float(UNLIMITED))
         no_master = np.zeros(len(layout.holders), bool)
         for need in shape.needs:
@@ -75,8 +107,8 @@ class Room:
                 no_master |= need.refusing()
                 continue
             room[need.refusing()] = 0
-            if need.per and (amount := need.total(1)):
-                times = np.floor(need.source.current / amount * ROUNDING)
+            if need.per and need.total(1):
+                times = _times_met(need)
                 if need.per == "slot":
                     np.fmin(room, times, out=room)
                 elif math.isfinite(times[0]):
@@ -88,6 +120,19 @@ class Room:
         self.slaves = usable & (slave_misses != OUT)
         self.masters = usable & (master_misses != OUT) & ~layout.under(no_master)
 
+    def within(self, way: Way) -> "Room":
+        """What the way's caps leave of it."""
+        room = copy.copy(self) if way.caps else self
+        for cap in way.caps:
+            need, allowed = cap.need, ~cap.refusing()
+            room.masters = room.masters & allowed
+            if need.per != "job":
+                room.slaves = room.slaves & allowed
+            if need.per in ("slot", "host") and need.total(1):
+                times = np.fmin(_times_met(need), UNLIMITED).clip(0).astype(np.intp)
+                room.allowances = [*room.allowances, Allowance(cap.reach, times, need.per == "slot")]
+        return room
+
     def allocate(self, pe: ParallelEnvironment, ranges: Ranges, pe_room: int) -> Allocation | None:
         """The most slots that the ranges allow and that fit."""
         offering = self.layout.pe_masks[pe.name]
@@ -96,11 +141,16 @@ class Room:
         indexes = ((self.slaves | self.masters) & offering).nonzero()[0]
         hosts = self.layout.places_at[HOST][indexes]
         rooms = np.maximum(self._slave_room(indexes), 1)
+        allowed = pe_room
+        for reach, times, _ in (each for each in self.allowances if each.per_slot):
+            places = reach.places[indexes]
+            rooms = np.minimum(rooms, times[places])
+            allowed = min(allowed, int(np.minimum(np.bincount(places, rooms, len(times)), times).sum()))
         on_host = np.minimum(np.bincount(hosts, rooms).astype(np.intp), self.room[: hosts.max() + 1])
         rule = pe.allocation_rule
         step = rule if isinstance(rule, int) else 1
         in_all = on_host.max() if rule == "$pe_slots" else (on_host if step == 1 else (on_host >= step) * step).sum()
-        count = largest(ranges, min(int(in_all), self.room.item(0), pe_room), step)
+        count = largest(ranges, min(int(in_all), self.room.item(0), allowed), step)
         if not count:
             return None
         candidates = self._candidates(indexes)
@@ -130,21 +180,21 @@ class Room:
         order = order[firsts[host_of].argsort(kind="stable")]
         indexes, hosts = indexes[order], hosts[order]
         columns = indexes, hosts, groups[order], self._slave_room(indexes), self.room[hosts], self.masters[indexes]
-        return Candidates(np.stack(columns, axis=1))
+        return Candidates(np.stack(columns, axis=1), self.allowances)
 
     def _on_roomiest(self, candidates: Candidates, on_host: Indexes) -> Candidates:
         """Where a global per-host consumable allows only so many hosts, the first in order may be too small."""
         by_room = sorted(candidates, key=lambda each: -on_host[each.host])
         master = next(each for each in by_room if each.master)
         hosts = set(islice(dict.fromkeys(each.host for each in (master, *by_room)), self.max_hosts))
-        return Candidates(np.array([each for each in candidates if each.host in hosts]))
+        return Candidates(np.array([each for each in candidates if each.host in hosts]), self.allowances)
 
     def _spread(self, candidates: Candidates, rule: int | str, count: int) -> Shares:
         if rule == "$pe_slots":
             return _whole_hosts(candidates, count, 1)
         if isinstance(rule, int):
             return _whole_hosts(candidates, rule, min(count // rule, self.max_hosts))
-        tally = Tally(next(each for each in candidates if each.master), count, self.max_hosts)
+        tally = Tally(next(each for each in candidates if each.master), count, self.allowances, {}, self.max_hosts)
         for _, group in groupby(candidates, attrgetter("group")):
             (_fill_up if rule == "$fill_up" else _round_robin)(tally, group)
             if not tally.wanted:
@@ -155,12 +205,18 @@ class Room:
 class Tally:
     """The slots taken so far, starting with the master's one."""
 
-    def __init__(self, master: Candidate | None, wanted: int, max_hosts: int = 1) -> None:
+    def __init__(
+        self, master: Candidate | None, wanted: int, allowances: list[Allowance], charged: Charged, max_hosts: int = 1
+    ) -> None:
         self.master = master
         self.shares: Shares = {master.instance: 1} if master else {}
         self.on_host = {master.host: 1} if master else {}
         self.wanted = wanted - len(self.shares)
+        self.allowances = allowances
+        self.charged = charged
         self.max_hosts = max_hosts
+        if master and allowances:
+            self._charge(master.instance, 1, new_host=True)
 
     def take(self, candidate: Candidate, most: int = UNLIMITED) -> int:
         instance, host = candidate.instance, candidate.host
@@ -168,10 +224,25 @@ class Tally:
             return 0
         here, on_host = self.shares.get(instance, 0), self.on_host.get(host, 0)
         slots = min(most, self.wanted, candidate.room - here, candidate.host_room - on_host)
+        if slots > 0 and self.allowances:
+            slots = self._charge(instance, slots, new_host=not on_host)
         if slots <= 0:
             return 0
         self.shares[instance], self.on_host[host] = here + slots, on_host + slots
         self.wanted -= slots
+        return slots
+
+    def _charge(self, instance: int, slots: int, new_host: bool) -> int:
+        """Charge the quotas for as many of these slots as they all allow."""
+        due = []
+        for number, (reach, times, per_slot) in enumerate(self.allowances):
+            if per_slot or new_host:
+                key = number, reach.listed[instance]
+                left = times.item(key[1]) - self.charged.get(key, 0)
+                slots = min(slots, left) if per_slot or left < 1 else slots
+                due.append((key, per_slot))
+        for key, per_slot in due if slots > 0 else ():
+            self.charged[key] = self.charged.get(key, 0) + (slots if per_slot else 1)
         return slots
 
 
@@ -197,17 +268,19 @@ def _round_robin(tally: Tally, candidates: Iterable[Candidate]) -> None:
 
 def _whole_hosts(candidates: Candidates, size: int, hosts: int) -> Shares:
     """Exactly `size` slots on each of up to so many hosts."""
-    first = next(_full_hosts(candidates, size, with_master=True), None)
+    first = next(_full_hosts(candidates, size, candidates.allowances, None), None)
     if first is None:
         return {}
     others = (candidate for candidate in candidates if candidate.host not in first.on_host)
-    for tally in islice(_full_hosts(others, size, with_master=False), hosts - 1):
+    for tally in islice(_full_hosts(others, size, candidates.allowances, first), hosts - 1):
         first.shares.update(tally.shares)
     return first.shares
 
 
-def _full_hosts(candidates: Iterable[Candidate], size: int, with_master: bool) -> Iterator[Tally]:
-    """Each host as soon as the instances met so far give it `size` slots."""
+def _full_hosts(
+    candidates: Iterable[Candidate], size: int, allowances: list[Allowance], last: Tally | None
+) -> Iterator[Tally]:
+    """Each host as soon as the instances met so far give it `size` slots. With no `last` host, it is the master's."""
     met: defaultdict[int, list[Candidate]] = defaultdict(list)
     done = set()
     for candidate in candidates:
@@ -215,16 +288,27 @@ def _full_hosts(candidates: Iterable[Candidate], size: int, with_master: bool) -
             continue
         on_host = met[candidate.host]
         on_host.append(candidate)
-        master = next((each for each in on_host if each.master), None) if with_master else None
-        if master or not with_master:
-            tally = Tally(master, size)
+        master = next((each for each in on_host if each.master), None) if last is None else None
+        if master or last:
+            tally = Tally(master, size, allowances, last.charged.copy() if last else {})
             _fill_up(tally, on_host)
             if not tally.wanted:
                 done.add(candidate.host)
+                last = tally
                 yield tally
 
 
-def best_allocation(room: Room, shape: Shape, pe_slots_used: dict[str, int]) -> Allocation | None:
+def allocate(layout: Layout, shape: Shape, usable: Mask, loads: Column) -> Allocation | None:
     """Over all the shape's parallel environments: the most slots, then the fewest soft requests missed."""
-    found = (room.allocate(pe, shape.ranges, pe.slots - pe_slots_used.get(pe.name, 0)) for pe in shape.pes)
+    if shape.slots:
+        choice = best_fit(layout, shape, usable, loads)
+        return choice and Allocation(shape.ways[0].pe, {choice[0]: shape.slots}, choice[1])
+    room = Room(layout, shape, usable, loads)
+    found = (room.within(way).allocate(way.pe, shape.ranges, way.room) for way in shape.ways if way.pe)
     return min(filter(None, found), key=lambda each: (-sum(each.shares.values()), each.misses), default=None)
+
+
+def fits(layout: Layout, shape: Shape, usable: Mask) -> bool:
+    if shape.slots:
+        return bool(fitting(layout, shape, usable).any())
+    return allocate(layout, shape, usable, np.zeros(layout.first_instance)) is not None

@@ -1,38 +1,20 @@
 """One scheduling pass: takes the waiting jobs in order of priority, and gives each the first room that fits it."""
 
-import heapq
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
-
-import msgspec
+from itertools import chain
 
 from gridweb.scheduler.layout import HOST
-from gridweb.scheduler.parallel import Allocation, Room, best_allocation
-from gridweb.scheduler.priority import Scale
+from gridweb.scheduler.ordering import Head, line_up
+from gridweb.scheduler.parallel import Allocation, allocate
 from gridweb.scheduler.ranking import Ranking, Search
+from gridweb.scheduler.reservations import Reservations
 from gridweb.scheduler.shapes import Shape
 from gridweb.scheduler.state import State
-from gridweb.scheduler.types import Demand, Grant, Line, Part, Placement, Plan, WaitingJob
+from gridweb.scheduler.types import Demand, Line, Outlook, Placement, Plan
 from gridweb.scheduler.wording import counted
 
-
-class Head(msgspec.Struct, gc=False):
-    """The front of a line."""
-
-    line: Line
-    jobs: Iterator[WaitingJob] | None = None
-    job: WaitingJob | None = None  # None until it has been read
-    rrcontr: float = 0
-
-    def advance(self) -> WaitingJob | None:
-        if self.jobs is None:
-            self.jobs = iter(self.line.jobs)
-        self.job = next(self.jobs, None)
-        return self.job
-
-
-Turn = tuple[float, float, int, int, Head]  # minus priority, submission, job, then a number that settles ties
+Found = tuple[Shape, Allocation]
 
 
 class Pass:
@@ -45,8 +27,10 @@ class Pass:
         derived = state.derived
         self.shapes = derived.shapes
         self.ranking = Ranking(state.sources, derived.formula, derived.alarms, state.available(now))
+        state.outlook = Outlook([], {})
+        self.reservations = Reservations(state, now)
         self._sort_method = state.cluster.policy.queue_sort_method
-        self._ages = bool(state.cluster.policy.weight_waiting_time)  # then a line's priority depends on its head
+        self._limits_jobs = bool(state.cluster.policy.maxujobs)
         self._demands: dict[int, Demand] = {}  # of the categories that were given something
 
     def run(self, lines: Iterable[Line]) -> Plan:
@@ -56,86 +40,76 @@ class Pass:
             for placement in self.placements:
                 self.state.post(self._demands[placement.category], placement.grant, self.now, -1)
             raise
+        finally:
+            self.state.endings.forget_sums()
         return Plan(self.placements, self.broken, complete)
 
     def _serve(self, lines: Iterable[Line]) -> bool:
-        turns, scale = self._line_up(lines)
-        while turns and self.ranking.keys:
+        """One task at a time, since each start can change who is next."""
+        order, reservations = line_up(self.state, lines, self.now, self._break), self.reservations
+        while self.ranking.keys and (head := order.first()):
             if len(self.placements) >= self.limit:
                 return False
-            rank, _, _, number, head = turns[0]
-            # A line is not read until its jobs are known to fit.
-            fits = self._start(head, head.job) if head.job else self._find(head) is not None
-            if fits and len(self.placements) >= self.limit:
-                return False
-            if fits and (job := head.advance()):
-                if self._ages:
-                    rank = -scale.priority(head.line.demand.priority, head.rrcontr, job.submitted).value
-                heapq.heapreplace(turns, (rank, job.submitted, job.id, number, head))
-            else:
-                heapq.heappop(turns)
+            job, demand = head.job, head.line.demand
+            found = self._find(head)
+            if not found and not self._may_claim(head):
+                order.drop()
+                continue
+            if job and head.tasks:  # a line is not read until its jobs are known to fit or to reserve
+                head.tasks -= 1
+                if found:
+                    self._start(head.line, job.id, found)
+                    order.count_start()
+                elif not reservations.claim(demand, job.id):
+                    order.drop()
+                    continue
+            if not head.tasks:
+                order.advance()
         return True
 
-    def _line_up(self, lines: Iterable[Line]) -> tuple[list[Turn], Scale]:
-        urgencies = self.state.urgencies
-        heads: list[tuple[Head, float]] = []
-        for line in lines:
-            head = Head(line)
-            try:
-                head.rrcontr = urgencies.requested(line.demand)
-            except Exception as error:
-                self._break(head, error)
-                continue
-            if not self._ages:
-                heads.append((head, -math.inf if line.oldest is None else line.oldest))
-            elif job := head.advance():
-                heads.append((head, job.submitted))
-        scale = urgencies.scale(((head.rrcontr, since) for head, since in heads), self.now)
-        ranks: dict[tuple[int, float, float], float] = {}
-        turns: list[Turn] = []
-        for number, (head, since) in enumerate(heads):
-            standing = head.line.demand.priority, head.rrcontr, since if self._ages else self.now
-            if standing not in ranks:
-                ranks[standing] = -scale.priority(*standing).value
-            turns.append((ranks[standing], since, head.job.id if head.job else -1, number, head))
-        heapq.heapify(turns)
-        return turns, scale
+    def _may_claim(self, head: Head) -> bool:
+        if head.job is None:
+            return self.reservations.may_claim(head.line.demand, head.line.oldest or 0)
+        return head.job.id not in self.broken and self.reservations.may_claim(head.line.demand, head.job.submitted)
 
     def _break(self, head: Head, error: Exception) -> None:
         if job := head.job or head.advance():
-            self.broken[job.id] = f"{type(error).__name__}: {error}"
+            self.broken[job.id] = _described(error)
 
-    def _start(self, head: Head, job: WaitingJob) -> bool:
-        """Place the job's tasks, up to the limit. False if one does not fit."""
-        category, demand = head.line.category, head.line.demand
-        state, layout = self.state, self.state.layout
-        self._demands[category] = demand
-        for _ in range(min(job.tasks, self.limit - len(self.placements))):
-            found = self._find(head)
-            if found is None:
-                return False
-            shape, (pe, shares, misses) = found
-            parts, hosts = [], []
-            for index, slots in shares.items():
-                instance, host = layout.instances[index], layout.places[index][HOST]
-                parts.append(Part(instance.queue, instance.host, slots))
-                hosts.append(host)
-                state.adjustments.raise_load(host, slots)
-            grant = Grant(tuple(parts), shape.uses, pe.name if pe else None)
-            if state.ledger.maps:
-                grant = state.ledger.with_ids(grant)
-            state.post(demand, grant, self.now, 1)
-            self.ranking.placed(hosts)
-            why = _why(self._sort_method, pe and pe.allocation_rule, misses, bool(demand.soft or demand.soft_queues))
-            self.placements.append(Placement(job.id, category, grant, why))
-        return True
+    def _start(self, line: Line, job: int, found: Found) -> None:
+        shape, allocation = found
+        state, layout, demand = self.state, self.state.layout, line.demand
+        self._demands[line.category] = demand
+        pe, shares, misses = allocation.pe, allocation.shares, allocation.misses
+        hosts = []
+        for index, slots in shares.items():
+            hosts.append(host := layout.places[index][HOST])
+            state.adjustments.raise_load(host, slots)
+        grant = allocation.grant(layout, shape)
+        if state.ledger.maps:
+            grant = state.ledger.with_ids(grant)
+        state.post(demand, grant, self.now, 1)
+        self.ranking.placed(hosts)
+        if state.closures.inferiors:
+            for inferior in chain.from_iterable(map(state.closures.suspended_by, shares)):
+                self.ranking.close(inferior)
+        why = _why(self._sort_method, pe and pe.allocation_rule, misses, bool(demand.soft or demand.soft_queues))
+        if self.reservations.in_force:
+            self.reservations.started(demand, grant)
+            if demand.advance_reservation:
+                why += f" It runs in advance reservation {demand.advance_reservation}."
+            elif self.reservations.made:
+                why += " It went ahead of a job with a reservation, which it does not delay."
+        self.placements.append(Placement(job, line.category, grant, why))
 
-    def _find(self, head: Head) -> tuple[Shape, Allocation] | None:
-        demand = head.line.demand
-        if self.state.at_job_limit(demand.owner):
+    def _find(self, head: Head) -> Found | None:
+        demand, reservations = head.line.demand, self.reservations
+        if self._limits_jobs and self.state.at_job_limit(demand.owner):
             return None
         try:
-            shape = self.shapes.of(demand)
+            shape = head.shape = head.shape or self.shapes.of(demand)
+            if reservations.in_force or demand.advance_reservation:
+                shape = reservations.view(shape, demand)
             search = self.ranking.search_for(shape)
             allocation = None if search.exhausted else self._allocate(shape, search)
         except Exception as error:
@@ -143,18 +117,24 @@ class Pass:
             return None
         if allocation is None:
             search.exhausted = True
+            if reservations.made:
+                self.state.outlook.behind.setdefault(demand, len(reservations.made))
             return None
+        if reservations.claims:
+            self.broken.update((job, _described(error)) for job, error in reservations.settle())
+            return self._find(head)
         return shape, allocation
 
     def _allocate(self, shape: Shape, search: Search) -> Allocation | None:
-        ranking, used = self.ranking, self.state.ledger.pe_slots
+        ranking = self.ranking
         if not shape.slots:
-            return best_allocation(Room(ranking.layout, shape, ranking.usable, ranking.loads), shape, used)
-        pe = shape.pes[0] if shape.pes else None
-        if pe and used.get(pe.name, 0) + shape.slots > pe.slots:
-            return None
+            return allocate(ranking.layout, shape, ranking.usable, ranking.loads)
         choice = ranking.first_fit(shape, search)
-        return choice and Allocation(pe, {choice[0]: shape.slots}, choice[1])
+        return choice and Allocation(shape.ways[0].pe, {choice[0]: shape.slots}, choice[1])
+
+
+def _described(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
 
 
 @lru_cache(maxsize=256)

@@ -1,7 +1,6 @@
 """Grid Engine's priority: a weighted sum of `qsub -p`, urgency and tickets, each scaled to between 0 and 1."""
 
 import sys
-from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -14,6 +13,8 @@ CACHED_DEMANDS = 65536
 OPEN_END = 9999999  # of a slot range
 NO_TICKETS = 0.5  # what tickets scale to while nobody has any
 
+Urge = tuple[float, float | None, float]  # rrcontr, the deadline, and since when it waits
+
 
 class Scale:
     """Priorities at one moment, given the lowest and the highest urgency of all jobs."""
@@ -24,18 +25,23 @@ class Scale:
         self.lowest = min(urgencies, default=0.0)
         self.span = max(urgencies, default=0.0) - self.lowest
 
-    def priority(self, posix: int, rrcontr: float, submitted: float) -> Priority:
+    def priority(self, demand: Demand, rrcontr: float, submitted: float, ntckts: float = NO_TICKETS) -> Priority:
         policy = self.policy
         wtcontr = waiting_urgency(policy, submitted, self.now)
-        urg = rrcontr + wtcontr
+        dlcontr = deadline_urgency(policy, demand.deadline, self.now)
+        urg = rrcontr + dlcontr + wtcontr
         nurg = min(max((urg - self.lowest) / self.span, 0.0), 1.0) if self.span > sys.float_info.epsilon else 0.5
-        npprior = (posix + 1024) / 2048
-        value = policy.weight_priority * npprior + policy.weight_urgency * nurg + policy.weight_ticket * NO_TICKETS
-        return Priority(value, nurg, urg, rrcontr, wtcontr, npprior, NO_TICKETS)
+        npprior = (demand.priority + 1024) / 2048
+        value = policy.weight_priority * npprior + policy.weight_urgency * nurg + policy.weight_ticket * ntckts
+        return Priority(value, nurg, urg, rrcontr, wtcontr, npprior, ntckts, dlcontr)
 
 
 def waiting_urgency(policy: Policy, submitted: float, now: float) -> float:
     return policy.weight_waiting_time * max(int(now - submitted), 0)
+
+
+def deadline_urgency(policy: Policy, deadline: float | None, now: float) -> float:
+    return 0 if deadline is None else policy.weight_deadline / max(int(deadline - now), 1)
 
 
 class Urgencies:
@@ -44,23 +50,25 @@ class Urgencies:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.policy = cluster.policy
-        self._running: defaultdict[tuple[float, float], int] = defaultdict(int)  # by rrcontr and start
+        self._running: dict[Urge, int] = {}
         self._rates = lru_cache(CACHED_DEMANDS)(self._find_rates)
         self.requested = lru_cache(CACHED_DEMANDS)(self._requested)
 
     def post(self, demand: Demand, slots: int, started: float, sign: int) -> None:
         once, per_slot = self._rates(demand)
-        key = once + per_slot * slots, started if self.policy.weight_waiting_time else 0
-        self._running[key] += sign
-        if not self._running[key]:
+        key = once + per_slot * slots, demand.deadline, started if self.policy.weight_waiting_time else 0
+        if count := self._running.get(key, 0) + sign:
+            self._running[key] = count
+        else:
             del self._running[key]
 
-    def scale(self, waiting: Iterable[tuple[float, float]], now: float) -> Scale:
-        """From the rrcontr and the oldest submission of each waiting category. A live run waits from its start."""
-        jobs = [*waiting, *self._running]
-        if not self.policy.weight_waiting_time:
-            return Scale(self.policy, now, [rrcontr for rrcontr, _ in jobs])
-        return Scale(self.policy, now, [rrcontr + waiting_urgency(self.policy, since, now) for rrcontr, since in jobs])
+    def scale(self, waiting: Iterable[Urge], now: float) -> Scale:
+        """From the oldest job of each waiting category. A live run waits from its start."""
+        policy, jobs = self.policy, [*waiting, *self._running]
+        urgencies = [rrcontr + (deadline_urgency(policy, at, now) if at is not None else 0) for rrcontr, at, _ in jobs]
+        if policy.weight_waiting_time:
+            urgencies = [urg + waiting_urgency(policy, job[2], now) for urg, job in zip(urgencies, jobs, strict=True)]
+        return Scale(policy, now, urgencies)
 
     def _find_rates(self, demand: Demand) -> tuple[float, float]:
         complexes = self.cluster.complexes

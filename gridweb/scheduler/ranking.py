@@ -66,7 +66,22 @@ def fitting(layout: Layout, shape: Shape, usable: Mask) -> Mask:
     for need in shape.needs[1:]:
         refusing |= need.refusing(shape.slots)
     mask: Mask = usable & ~layout.under(refusing) & (as_array(shape.misses) != OUT)
-    return mask
+    for cap in shape.ways[0].caps:
+        mask &= ~cap.refusing(shape.slots)
+    return mask if shape.slots <= shape.ways[0].room else layout.mask()
+
+
+def best_fit(layout: Layout, shape: Shape, usable: Mask, loads: Column) -> Choice | None:
+    """The first of those in queue order."""
+    indexes = fitting(layout, shape, usable).nonzero()[0]
+    if not len(indexes):
+        return None
+    misses = unmet(layout, shape, shape.misses)
+    for column in (misses, layout.tiers):
+        values = column[indexes]
+        indexes = indexes[values == values.min()]
+    index = int(indexes[loads[layout.places_at[HOST][indexes]].argmin()])
+    return index, int(misses[index])
 
 
 @dataclass(slots=True)
@@ -75,9 +90,13 @@ class Search:
 
     checks: list[tuple[Cells, int, Comparison, float]]  # its needs on hosts and instances: values, level, test, amount
     global_checks: list[tuple[Cells, Comparison, float]]
+    caps: list[tuple[Cells, list[int], Comparison, float]]  # with each instance's place
     misses: int = 0
     start: Key = START
     exhausted: bool = False
+
+    def within_caps(self, index: int) -> bool:
+        return not any(fails(amount, cells[places[index]]) for cells, places, fails, amount in self.caps)
 
 
 class Ranking:
@@ -92,6 +111,7 @@ class Ranking:
 
     def _sort(self) -> None:
         self.loads = self.formula.everywhere()
+        self._load_cells: Cells = self.loads.data
         indexes = self.usable.nonzero()[0]
         tiers, loads = self.layout.tiers[indexes], self.loads[self.layout.places_at[HOST][indexes]]
         order = np.lexsort((loads, tiers))
@@ -119,15 +139,25 @@ class Ranking:
                         if fails(amount, cells[places[level]]):
                             break
                     else:
-                        search.start = key
-                        return key[2], wanted
+                        if not search.caps or search.within_caps(key[2]):
+                            search.start = key
+                            return key[2], wanted
         return self._search_all(shape, search)
 
     def _begin(self, shape: Shape) -> Search:
         if len(self._searches) >= MAX_SEARCHES:
             self._searches.clear()
-        search = self._searches[shape] = Search([], [])
-        for need in shape.needs:
+        search = self._searches[shape] = Search([], [], [])
+        if not shape.slots:  # an allocation rule does the searching
+            return search
+        way = shape.ways[0]
+        for cap in way.caps:
+            cells, amount = cap.need.source.current.data, cap.need.total(shape.slots)
+            if cap.reach.only_place:
+                search.global_checks.append((cells[cap.reach.only_place :], cap.need.fails, amount))
+            else:
+                search.caps.append((cells, cap.reach.listed, cap.need.fails, amount))
+        for need in (*shape.needs, way.pe_slots) if way.pe_slots else shape.needs:
             cells, amount = need.source.current.data, need.total(shape.slots)
             for level in need.source.levels:
                 if level == GLOBAL:
@@ -137,16 +167,9 @@ class Ranking:
         return search
 
     def _search_all(self, shape: Shape, search: Search) -> Choice | None:
-        indexes = fitting(self.layout, shape, self.usable).nonzero()[0]
-        if not len(indexes):
-            return None
-        misses = unmet(self.layout, shape, shape.misses)
-        for column in (misses, self.layout.tiers):
-            values = column[indexes]
-            indexes = indexes[values == values.min()]
-        index = int(indexes[self.loads[self.layout.places_at[HOST][indexes]].argmin()])
-        search.misses, search.start = int(misses[index]), self._key_of[index]
-        return index, search.misses
+        if choice := best_fit(self.layout, shape, self.usable, self.loads):
+            search.start, search.misses = self._key_of[choice[0]], choice[1]
+        return choice
 
     def placed(self, hosts: Sequence[int]) -> None:
         """Move or drop the instances on hosts that have just been given work."""
@@ -155,24 +178,35 @@ class Ranking:
             self._searches.clear()
             self._sort()
             return
+        formula = self.formula
         for host in hosts:
-            if self.formula.moves:
-                load = self.formula.at(host)
-                if load < self.loads.item(host):  # it may now be before where a search stopped
+            load = None
+            if formula.moves:
+                load = formula.at(host)
+                if load < self._load_cells[host]:  # it may now be before where a search stopped
                     self._searches.clear()
-                self.loads[host] = load
+                self._load_cells[host] = load
             for index in self.layout.on_host[host]:
                 if index in self._key_of:
-                    self._move(index, host)
+                    self._move(index, host, load)
 
-    def _move(self, index: int, host: int) -> None:
+    def close(self, index: int) -> None:
+        if key := self._key_of.pop(index, None):
+            del self.keys[bisect_left(self.keys, key)]
+            self.usable[index] = False
+
+    def _move(self, index: int, host: int, load: float | None) -> None:
         key, keys, left = self._key_of[index], self.keys, self.slots.cells
-        full = left[self.layout.places[index][QUEUE]] < 1 or left[host] < 1 or self.alarms.raised_by_placement(index)
-        if full or self.formula.moves:
+        full = (
+            left[self.layout.places[index][QUEUE]] < 1
+            or left[host] < 1
+            or (self.alarms.moving and self.alarms.raised_by_placement(index))
+        )
+        if full or load is not None:
             del keys[0 if keys[0] is key else bisect_left(keys, key)]
         if full:
             self.usable[index] = False
             del self._key_of[index]
-        elif self.formula.moves:
-            key = self._key_of[index] = key[0], self.loads.item(host), index
+        elif load is not None:
+            key = self._key_of[index] = key[0], load, index
             insort(keys, key)

@@ -2,11 +2,12 @@
 
 Besides the instances that the rules leave it, a shape has *needs*: conditions on values that change as jobs start
 and end. Serial and parallel placement, and the reasons for waiting, all read these and nothing else.
+It also has a *way* to run for each parallel environment that it may use, with the *caps* that quotas set on that.
 """
 
 import dataclasses
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Literal
 
 import msgspec
@@ -15,11 +16,12 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gridweb.language.values import TEXT_TYPES, Complex, parse_value
-from gridweb.scheduler.eligibility import Eligibility
-from gridweb.scheduler.layout import HOST, Mask
-from gridweb.scheduler.ledger import REAL_MEMORY, SCALE, to_units
-from gridweb.scheduler.model import ParallelEnvironment
-from gridweb.scheduler.sources import FAILS, Comparison, Source
+from gridweb.scheduler.eligibility import Eligibility, refusals
+from gridweb.scheduler.layout import HOST, Column, Mask
+from gridweb.scheduler.ledger import REAL_MEMORY, SCALE, Pool, to_units
+from gridweb.scheduler.model import ParallelEnvironment, QuotaLimit
+from gridweb.scheduler.quotas import A_SLOT, Account, Accounts, Quotas, Reach
+from gridweb.scheduler.sources import FAILS, Comparison, Source, fold
 from gridweb.scheduler.types import Demand, Use
 
 OUT = 255  # in place of a count of unmet soft requests: not eligible
@@ -29,6 +31,9 @@ MEMORY_REQUESTS = ("mem_free", "h_rss")
 SLOTS = Complex("slots", "s", "INT", "<=", "YES", "YES", "1", 0)
 PER: dict[str, Literal["slot", "job", "host"]] = {"YES": "slot", "JOB": "job", "HOST": "host"}
 EXCEEDS = FAILS["<="]
+UNLIMITED = 2**31
+
+View = Callable[[Pool], Column]  # what is taken to be left in each pool
 
 
 # These hold no cycles. With many categories, the garbage collector would spend longer on them than matching takes.
@@ -47,6 +52,40 @@ class Need(msgspec.Struct, frozen=True, gc=False):
         mask: Mask = self.fails(self.total(slots), self.source.current)
         return mask
 
+    def reading(self, values: Column) -> "Need":
+        return replace(self, source=dataclasses.replace(self.source, current=values))
+
+    def seeing(self, left: View) -> "Need":
+        return self.reading(left(self.source.pool)) if self.source.pool else self
+
+
+class Cap(msgspec.Struct, frozen=True, gc=False):
+    """A need whose places are those of a quota."""
+
+    need: Need
+    reach: Reach
+    account: Account
+    limit: QuotaLimit
+
+    def refusing(self, slots: int = 1) -> Mask:
+        """The instances where it cannot be met."""
+        return self.need.refusing(slots).take(self.reach.places)
+
+
+class Way(msgspec.Struct, frozen=True, gc=False):
+    caps: tuple[Cap, ...] = ()
+    pe: ParallelEnvironment | None = None
+    pe_slots: Need | None = None
+
+    @property
+    def room(self) -> int:
+        """What the parallel environment's slot limit leaves."""
+        return int(self.pe_slots.source.current[0]) if self.pe_slots else UNLIMITED
+
+    def seeing(self, left: View) -> "Way":
+        caps = tuple(replace(cap, need=cap.need.seeing(left)) for cap in self.caps)
+        return Way(caps, self.pe, self.pe_slots and self.pe_slots.seeing(left))
+
 
 class Shape(msgspec.Struct, eq=False, gc=False):
     misses: bytes  # for each instance, how many soft requests it does not meet, or OUT
@@ -56,15 +95,34 @@ class Shape(msgspec.Struct, eq=False, gc=False):
         tuple[Need, Mask], ...
     ]  # soft requests on load, with the instances that already count as missing them
     uses: tuple[Use, ...]
-    pes: tuple[ParallelEnvironment, ...]
+    ways: tuple[Way, ...]  # a serial job has one
     ranges: tuple[tuple[int, int], ...]
     slots: int  # how many it takes from one instance, or 0 if an allocation rule has a choice to make
 
-    def on_empty_cluster(self) -> "Shape":
-        """With nothing booked, and any load that a report could bring."""
+    def seeing(self, left: View) -> "Shape":
+        needs = tuple(need.seeing(left) for need in self.needs)
+        return replace(self, needs=needs, ways=tuple(way.seeing(left) for way in self.ways))
+
+    def without_load(self) -> "Shape":
+        """With any load that a report could bring."""
         kept = (need for need in self.needs if not need.source.volatile)
-        needs = (replace(need, source=dataclasses.replace(need.source, current=need.source.base)) for need in kept)
-        return replace(self, needs=tuple(needs), wishes=())
+        needs = tuple(need if need.source.pool else need.reading(need.source.base) for need in kept)
+        return replace(self, needs=needs, wishes=())
+
+    def on_empty_cluster(self) -> "Shape":
+        return self.without_load().seeing(lambda pool: pool.capacity)
+
+    def with_caps(self, kept: Callable[[Cap], bool]) -> "Shape":
+        return replace(self, ways=tuple(replace(way, caps=tuple(filter(kept, way.caps))) for way in self.ways))
+
+
+def _bound(limit: QuotaLimit, values: Column, asked: float | str) -> Need:
+    """A quota on what is not consumed is held against the request. Text that does not match counts as too much."""
+    attribute = limit.attribute
+    if not isinstance(asked, str):
+        return Need(attribute, Source("f", (), values, values), asked, None, FAILS[attribute.relation])
+    source = Source("f", (), values, values, words={fold(attribute, limit.text): 0})
+    return Need(attribute, source, float(refusals(attribute, asked, source).any()), None)
 
 
 def as_array(misses: bytes) -> NDArray[np.uint8]:
@@ -72,8 +130,9 @@ def as_array(misses: bytes) -> NDArray[np.uint8]:
 
 
 class Shapes:
-    def __init__(self, eligibility: Eligibility) -> None:
+    def __init__(self, eligibility: Eligibility, quotas: Quotas) -> None:
         self.eligibility = eligibility
+        self.quotas = quotas
         self.sources = eligibility.sources
         self.layout = eligibility.layout
         self.ledger = self.sources.ledger
@@ -109,12 +168,32 @@ class Shapes:
         else:
             misses = self._misses(missed, for_slaves)
             master_misses = self._misses(missed, [rule.out for rule in rules if rule.role != "slave"])
-        key = misses, master_misses, demand.hard, demand.soft, demand.pe_slots, slots, *(pe.name for pe in pes)
+        names: list[str | None] = [pe.name for pe in pes] if demand.pe else [None]
+        accounts = [self.quotas.accounts(demand, name) for name in names]
+        key = misses, master_misses, demand.hard, demand.soft, demand.pe_slots, slots, *names, *accounts
         if key not in self._by_content:
             needs, uses = self._needs(demand)
-            shape = Shape(misses, master_misses, needs, tuple(wishes), uses, tuple(pes), demand.pe_slots, slots)
+            ways = tuple([self._way(demand, uses, *each) for each in zip(names, accounts, strict=True)])
+            shape = Shape(misses, master_misses, needs, tuple(wishes), uses, ways, demand.pe_slots, slots)
             self._by_content[key] = shape
         return self._by_content[key]
+
+    def _way(self, demand: Demand, uses: tuple[Use, ...], pe: str | None, accounts: Accounts) -> Way:
+        caps = tuple(self._caps(demand, uses, accounts)) if accounts else ()
+        if pe is None:
+            return Way(caps)
+        return Way(caps, self.layout.cluster.pes[pe], Need(SLOTS, Source.of_pool(self.ledger.pes[pe]), 1, "slot"))
+
+    def _caps(self, demand: Demand, uses: tuple[Use, ...], accounts: Accounts) -> Iterator[Cap]:
+        used, asked = {use.name: use for use in (A_SLOT, *uses)}, dict(demand.hard)
+        for account, reach in self.quotas.reaches(accounts):
+            for limit, values in account.domain.limits.items():
+                attribute = limit.attribute
+                if limit.is_consumed and (use := used.get(attribute.name)):
+                    source = Source.of_pool(account.pools[limit])
+                    yield Cap(Need(attribute, source, use.amount, use.per), reach, account, limit)
+                elif not limit.is_consumed and attribute.name in asked:
+                    yield Cap(_bound(limit, values, asked[attribute.name]), reach, account, limit)
 
     def _misses(self, missed: list[Mask], outs: list[Mask]) -> bytes:
         if not missed and not outs:

@@ -71,10 +71,11 @@ class Source:
     base: Column  # without
     volatile: bool = False  # `base` changes with each report
     words: Mapping[str, int] = field(default_factory=dict)  # of a text attribute, the numbers that stand for them
+    pool: Pool | None = None
 
     @classmethod
     def of_pool(cls, pool: Pool) -> "Source":
-        return cls("c", pool.levels, pool.left, pool.capacity)
+        return cls("c", pool.levels, pool.left, pool.capacity, pool=pool)
 
     @cached_property
     def ends(self) -> tuple[float, float]:
@@ -115,6 +116,14 @@ class Sources:
         for source in sources:
             found |= ~np.isnan(source.base)
         return found
+
+    def by_instance(self, attribute: Complex) -> Column:
+        """The least value that each instance has at any level, with nothing booked."""
+        values = np.full(len(self.layout.instances), np.nan)
+        for source in self.of(attribute):
+            for level in source.levels:
+                np.fmin(values, source.base[self.layout.places_at[level]], out=values)
+        return values
 
     def _find_configured(self, attribute: Complex) -> list[Source]:
         name, layout = attribute.name, self.layout

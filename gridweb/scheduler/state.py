@@ -1,28 +1,36 @@
 """All that the scheduler knows between passes: the configuration, the reports and the live runs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
+from gridweb.scheduler.advance import Advance
 from gridweb.scheduler.alarms import Alarms
+from gridweb.scheduler.closures import Closures
 from gridweb.scheduler.eligibility import Eligibility
 from gridweb.scheduler.layout import Layout, Mask
-from gridweb.scheduler.ledger import REAL_MEMORY, Ledger
+from gridweb.scheduler.ledger import REAL_MEMORY, Draw, Ledger
 from gridweb.scheduler.loads import Adjustments, Loads
 from gridweb.scheduler.model import Cluster
+from gridweb.scheduler.preemption import Preemption
 from gridweb.scheduler.priority import Urgencies
+from gridweb.scheduler.quotas import Quotas
 from gridweb.scheduler.ranking import LoadFormula
 from gridweb.scheduler.shapes import Shapes
 from gridweb.scheduler.sources import Sources
-from gridweb.scheduler.types import Demand, Grant, HostStatus
+from gridweb.scheduler.tickets import Holders
+from gridweb.scheduler.timeline import Endings
+from gridweb.scheduler.types import Demand, Grant, HostStatus, Outlook
 
 
 class Derived:
     """What follows from the configuration and from the steady part of the reports, each worked out on first use."""
 
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, quotas: Quotas) -> None:
         self.sources = sources
+        self.quotas = quotas
         self.instances = sources.layout.instances
 
     @cached_property
@@ -31,7 +39,7 @@ class Derived:
 
     @cached_property
     def shapes(self) -> Shapes:
-        return Shapes(self.eligibility)
+        return Shapes(self.eligibility, self.quotas)
 
     @cached_property
     def formula(self) -> LoadFormula:
@@ -55,7 +63,14 @@ class State:
         self.adjustments = Adjustments(self.layout, self.loads)
         self.urgencies = Urgencies(cluster)
         self.sources = Sources(self.layout, self.ledger, self.loads, self.adjustments)
-        self.derived = Derived(self.sources)
+        self.quotas = Quotas(self.sources)
+        self.holders = Holders(cluster.sharing)
+        self.endings = Endings(cluster, self.draws)
+        self.advance = Advance(self.ledger)
+        self.closures = Closures(self.layout, self.ledger.slots)
+        self.preemption = Preemption(self.closures)
+        self.outlook = Outlook([], {})
+        self.derived = Derived(self.sources, self.quotas)
         self.closed: dict[int, str] = {}  # state letters by instance
         self.closed_mask = self.layout.mask()
 
@@ -68,7 +83,8 @@ class State:
         if changed:
             self.sources.forget_loads()
             self.adjustments.find_steps()
-            self.derived = Derived(self.sources)
+            self.derived = Derived(self.sources, self.quotas)
+        self.quotas.follow_reports()
 
     def close(self, closed: Mapping[tuple[str, str], str]) -> None:
         indexes = self.layout.indexes
@@ -79,14 +95,33 @@ class State:
         self.ledger.post(demand.owner, grant, sign)
         self.adjustments.post(grant, started, sign)
         self.urgencies.post(demand, grant.slots, started, sign)
+        if demand.advance_reservation:  # its room goes back to that when it ends
+            self.advance.post(demand.advance_reservation, grant, sign)
+        else:
+            self.endings.post(demand, grant, started, sign)
+        if self.quotas.sets:
+            self.quotas.post(demand, grant, sign)
+        if self.holders.in_force or demand.override_tickets:
+            self.holders.post(demand, sign)
+
+    def draws(self, demand: Demand, grant: Grant) -> Iterator[Draw]:
+        own = self.ledger.draws(grant)
+        return chain(own, self.quotas.draws(demand, grant)) if self.quotas.sets else own
 
     def unheard(self) -> Mask:
         return self.layout.under(self.loads.unheard)
 
+    def open(self, now: float) -> Mask:
+        """The instances that take jobs at this time, if their load allows."""
+        closed = self.closed_mask | self.unheard()
+        for closure in self.closures.at(now):
+            closed |= closure.instances
+        return np.invert(closed)
+
     def available(self, now: float) -> Mask:
         """The instances that take jobs at this time, if they have room."""
         self.adjustments.advance(now)
-        return np.invert(self.closed_mask | self.unheard() | self.derived.alarms.raised())
+        return self.open(now) & ~self.derived.alarms.raised()
 
     def at_job_limit(self, owner: str) -> bool:
         return 0 < self.cluster.policy.maxujobs <= self.ledger.runs.get(owner, 0)

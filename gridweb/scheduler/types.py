@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from gridweb.language.values import Complex
-from gridweb.scheduler.model import QueueInstance
+from gridweb.scheduler.model import QueueInstance, QuotaLimit, QuotaRule
 
 Requests = tuple[tuple[str, float | str], ...]  # full complex names in order, with parsed values or text expressions
 Standing = Literal["runnable", "held", "dependent", "deferred", "error", "busy", "limited", "unavailable", "never"]
@@ -27,9 +27,14 @@ class Demand(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
     pe: str | None = None  # perhaps a pattern
     pe_slots: tuple[tuple[int, int], ...] = ()  # inclusive ranges, in rising order
     immediate: bool = False
+    reserve: bool = False
+    job_share: int = 0
+    override_tickets: int = 0
+    deadline: float | None = None
+    advance_reservation: int | None = None
 
 
-class WaitingJob(NamedTuple):
+class WaitingJob(msgspec.Struct, frozen=True, gc=False):
     id: int
     submitted: float
     tasks: int  # how many may start now
@@ -57,7 +62,7 @@ class Part(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=
     ids: tuple[tuple[str, tuple[str, ...]], ...] = ()  # from each resource map
 
 
-class Use(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class Use(msgspec.Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
     name: str
     amount: float
     per: Literal["slot", "job", "host"]
@@ -75,7 +80,33 @@ class Grant(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc
         return self.parts[0].slots if len(self.parts) == 1 else sum(part.slots for part in self.parts)
 
 
-class Placement(NamedTuple):
+Booking = tuple[Demand, Grant, float]  # a live run, with its start
+
+
+class Reservation(NamedTuple):
+    job: int
+    demand: Demand
+    grant: Grant
+    start: float | None  # None if it waits for runs whose end is unknown
+
+
+class Window(NamedTuple):
+    """An advance reservation."""
+
+    id: int
+    grant: Grant
+    start: float
+    end: float
+
+
+class Outlook(NamedTuple):
+    """What the last pass reserved."""
+
+    reservations: list[Reservation]
+    behind: dict[Demand, int]  # for a demand that then found no room, how many of them came before it
+
+
+class Placement(msgspec.Struct, gc=False):
     """Start the job's next task."""
 
     job: int
@@ -114,6 +145,39 @@ class Priority(NamedTuple):
     wtcontr: float  # and from how long it has waited
     npprior: float  # qsub -p, scaled
     ntckts: float  # tickets, scaled
+    dlcontr: float = 0  # urgency from its deadline
+    tckts: float = 0
+    otckt: float = 0
+    ftckt: float = 0
+    stckt: float = 0
+    share: float = 0  # its part of the tickets of all running jobs, or of all waiting ones
+
+
+class Tickets(NamedTuple):
+    otckt: float = 0  # override
+    ftckt: float = 0  # functional
+    stckt: float = 0  # share tree
+
+
+class ShareNode(msgspec.Struct):
+    """A node of the share tree. `target`, `actual` and `due` are parts of the whole cluster, from 0 to 1."""
+
+    name: str
+    depth: int
+    shares: int
+    usage: float
+    running: int  # jobs
+    target: float | None  # by shares; None for `default`, which only stands for users
+    actual: float  # by usage
+    due: float | None  # what the scheduler now aims for; None if the node has no jobs
+
+
+class QuotaUse(NamedTuple):
+    rule: QuotaRule
+    limit: QuotaLimit
+    members: Mapping[str, str]  # by filter; empty for those that the rule counts together
+    used: float
+    allowed: float  # NaN if a formula lacks a value
 
 
 class InstanceStatus(NamedTuple):
@@ -124,6 +188,8 @@ class InstanceStatus(NamedTuple):
     unheard: bool  # u
     alarm_reasons: tuple[str, ...] = ()
     suspend_reasons: tuple[str, ...] = ()
+    closures: tuple[tuple[str, str], ...] = ()  # C, D or S, with the reason
+    reserved: int = 0  # slots, by the advance reservations that have begun
 
 
 class Available(NamedTuple):

@@ -31,3 +31,9 @@ def notation(attribute: Complex, source: Source, level: int, value: float) -> st
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def amount_needed(attribute: Complex, amount: float, times: int) -> str:
+    if attribute.name == "slots":
+        return counted(times, "slot")
+    return f"{f'{times} x ' * (times > 1)}{show(attribute, amount)} {attribute.name}"

@@ -16,7 +16,7 @@ from gridweb.language.spec import JobSpec
 from gridweb.language.validation import checked
 from gridweb.scheduler.types import Explanation
 from gridweb.services.jobs import existing_job
-from gridweb.services.permissions import is_operator, may_look_inside
+from gridweb.services.permissions import is_operator, may_look_inside, require_deadline_user
 from gridweb.services.submission import Submitted, explain_demand, submit
 from gridweb.services.targets import Chosen, Outcome, Target, act
 from gridweb.services.verification import check_alteration
@@ -26,6 +26,7 @@ Edit = Callable[[JobSpec], JobSpec]
 
 FIXED = frozenset(
     {"script", "command", "script_name", "use_shell", "submit_env", "tasks", "hold", "immediate", "verify"}
+    | {"advance_reservation"}
 )
 # These decide what runs under the owner's account, so that changing them would be acting as the owner.
 OWNERS_ONLY = frozenset({"args", "interpreter", "workdir", "stdin", "stdout", "stderr", "env", "mail_to"})
@@ -80,6 +81,11 @@ def _check_changes(caller: Caller, job: JobRow, changed: list[str], raised: bool
             raise Denied(f'denied: "{caller.name}" must be the owner of job {job.id} to change its {field}', field)
     if raised and not is_operator(caller):
         raise Denied(f'denied: "{caller.name}" must be operator to increase job priority', "priority")
+    if "override_tickets" in changed and not is_operator(caller):
+        message = f'denied: "{caller.name}" must be operator to change amount of override tickets'
+        raise Denied(message, "override_tickets")
+    if "deadline" in changed:
+        require_deadline_user(caller)
 
 
 def resubmit(
@@ -89,7 +95,7 @@ def resubmit(
     job = existing_job(job_id)
     if not may_look_inside(caller, job.owner):
         raise Denied(f'denied: "{caller.name}" must be at least owner of job {job.id} to copy it')
-    spec = replace(rows.submissions([job.id])[job.id].read_spec(), hold=False, immediate=False)
+    spec = replace(rows.submissions([job.id])[job.id].read_spec(), hold=False, immediate=False, override_tickets=0)
     if failed_only:
         ended = rows.runs_where("job_id = %s AND result != ''", job.id)
         failed = job.progress.tasks.of(run.task for run in ended if run.outcome and run.outcome.fate == "failed")

@@ -69,5 +69,9 @@ def _as_options(demand: Demand, complexes: Mapping[str, Complex]) -> str:
         "-pe": demand.pe and f"{demand.pe} {slots}",
         "-P": demand.project,
         "-p": demand.priority,
+        "-ar": demand.advance_reservation,
+        "-js": demand.job_share,
+        "-ot": demand.override_tickets,
+        "-R": "y" * demand.reserve,
     }
     return " ".join(f"{option} {value}" for option, value in options.items() if value)

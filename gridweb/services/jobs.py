@@ -1,8 +1,7 @@
 """Looking at jobs. Anyone may see that a job exists and what it asks for; what it runs is private."""
 
 import re
-import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection
 from typing import Annotated, Literal, NamedTuple, get_args
 
 import msgspec
@@ -12,16 +11,12 @@ from msgspec.structs import replace
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.current import current
 from gridweb.database import sql
-from gridweb.dispatch import lines
-from gridweb.dispatch.mirror import up_to_date
 from gridweb.jobs import dependencies, rows
-from gridweb.jobs.categories import demand_of
 from gridweb.jobs.progress import JobState
 from gridweb.jobs.rows import JobRow, RunRow, SubmissionRow
 from gridweb.language.errors import NotFound
 from gridweb.language.patterns import is_literal
 from gridweb.language.spec import JobSpec
-from gridweb.scheduler.types import Demand, Priority
 from gridweb.services.permissions import may_look_inside
 from gridweb.services.targets import owned_by
 
@@ -227,12 +222,3 @@ def history(job_id: int, after: int = 0, limit: int = 1000, newest_first: bool =
         WHERE event.job_id = %s AND event.id > %s ORDER BY event.id {"DESC" * newest_first} LIMIT %s
     """
     return [Step(*row) for row in sql.select(statement, [existing_job(job_id).id, after, limit])]
-
-
-def ranking() -> Callable[[Demand, float], Priority]:
-    """Gives any job's present priority from its demand and its time of submission."""
-    with up_to_date() as mirror:
-        heads: Sequence[tuple[Demand, float]] = [
-            (demand_of(category), head.submitted) for category, head in lines.heads()
-        ]
-        return mirror.scheduler.priorities(heads, time.time())

@@ -92,11 +92,14 @@ def _offering_pes(patterns: Iterable[str]) -> set[str]:
 def _admitting(user: str) -> set[str]:
     if user.startswith("@"):
         return queues.admitting("", [user[1:]])
+    return queues.admitting(user, groups_of(user))
+
+
+def groups_of(user: str) -> list[str]:
     try:
-        groups = account_named(user).groups
+        return account_named(user).groups
     except (KeyError, ValueError):  # the server's machine need not know every user
-        groups = []
-    return queues.admitting(user, groups)
+        return []
 
 
 def waiting_for(instances: Iterable[QueueInfo]) -> Callable[[int], bool]:

@@ -3,6 +3,7 @@
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.current import current
 from gridweb.language.errors import Denied
+from gridweb.scheduler.access import is_listed
 
 
 def _trusted(caller: Caller) -> bool:
@@ -27,6 +28,15 @@ def require_manager(caller: Caller) -> None:
 def require_operator(caller: Caller) -> None:
     if not is_operator(caller):
         raise _denied(caller, "operator")
+
+
+def is_member(caller: Caller, access_list: str) -> bool:
+    return is_listed(current().cluster, [access_list], caller.name, (caller.account.group, *caller.account.groups))
+
+
+def require_deadline_user(caller: Caller) -> None:
+    if not (is_member(caller, "deadlineusers") or is_operator(caller)):
+        raise Denied(f'job rejected: the user "{caller.name}" is not a deadline initiation user', "deadline")
 
 
 def may_look_inside(caller: Caller, owner: str) -> bool:

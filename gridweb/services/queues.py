@@ -33,8 +33,11 @@ ACTIONS: dict[QueueAction, tuple[Letter, bool]] = {
 STATE_WORDS = {
     "a": "overloaded",
     "A": "past a suspend threshold",
+    "C": "suspended by a calendar",
+    "D": "disabled by a calendar",
     "d": "disabled",
     "s": "suspended",
+    "S": "suspended by a superior queue",
     "u": "unheard",
     "E": "in error",
     "o": "orphaned",
@@ -61,6 +64,7 @@ class QueueInfo(msgspec.Struct):
     used: int
     letters: str
     conditions: list[QueueCondition]
+    reserved: int = 0  # by advance reservations
 
     @property
     def name(self) -> str:
@@ -115,6 +119,7 @@ def _describe(status: InstanceStatus, stored: list[QueueCondition]) -> QueueInfo
         ("a", status.alarm, status.alarm_reasons),
         ("A", status.suspend_alarm, status.suspend_reasons),
         ("u", status.unheard, ()),
+        *((letter, True, (why,)) for letter, why in status.closures),
     )
     conditions = stored + [
         QueueCondition(letter, STATE_WORDS[letter], "; ".join(why)) for letter, on, why in observed if on
@@ -123,7 +128,15 @@ def _describe(status: InstanceStatus, stored: list[QueueCondition]) -> QueueInfo
     instance, letters = status.instance, "".join(condition.letter for condition in conditions)
     kind = "B" * instance.batch + "I" * instance.interactive + "P" * bool(instance.pes)
     return QueueInfo(
-        instance.queue, instance.host, kind or "N", instance.seq_no, instance.slots, status.used, letters, conditions
+        instance.queue,
+        instance.host,
+        kind or "N",
+        instance.seq_no,
+        instance.slots,
+        status.used,
+        letters,
+        conditions,
+        status.reserved,
     )
 
 

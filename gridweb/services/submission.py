@@ -26,7 +26,8 @@ from gridweb.language.spec import JobSpec
 from gridweb.language.validation import checked
 from gridweb.scheduler.access import admits_user
 from gridweb.scheduler.types import Demand, Explanation
-from gridweb.services.permissions import is_operator
+from gridweb.services.advance import admit
+from gridweb.services.permissions import is_operator, require_deadline_user
 from gridweb.services.verification import verified
 from gridweb_agent.wire import encode
 
@@ -129,10 +130,17 @@ def _prepare(configuration: Configuration, caller: Caller, given: JobSpec) -> Pr
     spec = checked(given)
     if spec.priority > 0 and not is_operator(caller):
         raise Denied("job rejected: positive submission priority requires operator privileges", "priority")
+    if spec.override_tickets and not is_operator(caller):
+        raise Denied("job rejected: override tickets require operator privileges", "override_tickets")
+    if spec.deadline is not None:
+        require_deadline_user(caller)
     tasks = TaskSet.covering(parse_ranges(spec.tasks)) if spec.tasks is not None else ONLY_TASK
     if 0 < (most := configuration.settings.max_aj_tasks) < len(tasks):
         raise Invalid(f"job rejected: you tried to submit a job with more than {most} tasks", "tasks")
-    return Prepared(spec, encode(spec).decode(), demand_for(configuration, caller.account, spec), tasks)
+    demand = demand_for(configuration, caller.account, spec)
+    if spec.advance_reservation:
+        admit(demand, spec.advance_reservation)
+    return Prepared(spec, encode(spec).decode(), demand, tasks)
 
 
 def _verify(job: Prepared) -> str | None:
@@ -167,7 +175,8 @@ def _store(ledger: Ledger, configuration: Configuration, caller: Caller, jobs: d
     _check_room(configuration, caller, len(jobs))
     categories.store(job.demand for job in jobs.values())
     submitter = encode(caller.account).decode()
-    group, department = caller.account.group, _department(configuration, caller)
+    group = caller.account.group
+    department = configuration.cluster.sharing.department_of(caller.name, sorted({group, *caller.account.groups}))
     submissions = []
     finder = predecessors.Finder(ledger, caller.name)
     for job_id, job in jobs.items():
@@ -212,12 +221,3 @@ def _check_room(configuration: Configuration, caller: Caller, more: int) -> None
             raise LimitReached(
                 f"job rejected: only {settings.max_u_jobs} jobs are allowed per user (current job count: {own})"
             )
-
-
-def _department(configuration: Configuration, caller: Caller) -> str:
-    account = caller.account
-    entries = account.name, *(f"@{group}" for group in (account.group, *account.groups))
-    return next(
-        (configuration.departments[entry] for entry in entries if entry in configuration.departments),
-        "defaultdepartment",
-    )

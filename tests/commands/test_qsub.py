@@ -46,7 +46,7 @@ def test_a_repeat_of_the_same_run_makes_one_job(played):
     ("options", "status", "words"),
     [
         ("-bogus", 2, 'invalid option argument "-bogus"'),
-        ("-ar 1", 2, "-ar is not supported"),
+        ("-he y", 2, "-he is not supported"),
         ("-b y", 2, "command required"),
         ("-j maybe", 7, "-j maybe"),
         ("", 4, "no input read from stdin"),

@@ -97,7 +97,7 @@ def test_a_resource_map_needs_as_many_ids_as_its_count(boss, offer):
 
 def test_a_user_is_in_one_department(boss):
     configuration.create(boss, ACCESS_LIST, {"physics": {"type": "DEPT", "entries": ["ann"]}})
-    assert current().departments == {"ann": "physics"}
+    assert current().cluster.sharing.members == {"ann": "physics"}
     with pytest.raises(Conflict, match="both departments"):
         configuration.create(boss, ACCESS_LIST, {"biology": {"type": "DEPT", "entries": ["ann"]}})
 

@@ -25,14 +25,23 @@ VALUES = [
     "mon",
     "1.1.2030",
     "to cpu=1",
+    "to slots=1",
+    "/=1",
+    "FO",
 ]
-MATCHED_ONLY = {"calendar", "min_cpu_interval"}  # a job can ask for their values, as for any resource
+MATCHED_ONLY = {"min_cpu_interval"}  # a job can ask for its value, as for any resource
 
 
 def reaches_the_server(kind, field):
     draft = new_draft()
     name = kind.permanent if kind.single else NAMES.get(kind.key, "x")
-    draft.add(kind, name, **({"entries": "ann"} if kind.key == "access-lists" else {}))
+    draft.add(kind, name, **({"entries": "ann", "type": "DEPT"} if kind.key == "access-lists" else {}))
+    if kind.key == "quota-sets":
+        draft.put(kind, name, kind.updated(draft.get(kind, name), {"enabled": True}))
+    if kind.key == "share-tree":  # a node's mark counts where a user and a project have its name
+        draft.add(KINDS["users"], "x")
+        draft.add(KINDS["projects"], "x")
+        draft.put(kind, name, kind.updated(draft.get(kind, name), {"nodes": "/=1,/x=1"}))
     if kind.per_host:
         draft.put(kind, name, kind.overridden(draft.get(kind, name), {}))
     values, before = draft.get(kind, name), resolve(draft.objects, "")

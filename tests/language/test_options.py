@@ -44,7 +44,8 @@ def fields(*sources):
         ("-wd $HOME/logs", {"workdir": "$HOME/logs"}),
         ("-N early -h -clear -A late", {"account": "late"}),
         ("-@ more -N after", {"name": "after", "account": "deep"}),
-        ("-R n -js 0 -ot 0 -pty no -c n", {}),
+        ("-pty no -c n", {}),
+        ("-R y -js 5 -ot 7", {"reserve": True, "job_share": 5, "override_tickets": 7}),
         ('-o "a b#c" # -N comment', {"stdout": "a b#c"}),
     ],
 )
@@ -65,7 +66,7 @@ def test_soft_ends_with_its_line_unless_it_ends_the_line():
 
 
 @pytest.mark.parametrize(
-    "line", ["-j maybe", "-p 1025", "-a 13010000", "-m x", "-R y", "-js 5", "-pe a 0", "-v =1", "-w x"]
+    "line", ["-j maybe", "-p 1025", "-a 13010000", "-m x", "-R x", "-js -5", "-pe a 0", "-v =1", "-w x"]
 )
 def test_a_bad_value_is_refused_with_its_option(line):
     with pytest.raises(BadValue, match=line):

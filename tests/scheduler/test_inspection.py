@@ -39,7 +39,7 @@ def test_status_shows_use_alarms_and_silence():
     report(scheduler, "node2", heat=99)
     scheduler.set_hosts({"node3": HostStatus(LOAD, heard=False)}, {})
     grants(scheduler, demand(), tasks=3)
-    assert [status[1:] for status in scheduler.instance_status(NOW)] == [
+    assert [status[1:7] for status in scheduler.instance_status(NOW)] == [
         (3, False, False, False, (), ()),
         (0, True, True, False, ("alarm hl:heat=99 load-threshold=80",), ("alarm hl:heat=99 suspend-threshold=95",)),
         (0, True, False, True, ("no value for the load threshold on heat",), ()),

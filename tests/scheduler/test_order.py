@@ -57,22 +57,26 @@ def test_nothing_stays_booked_when_reading_a_line_fails():
     assert not any(status.used for status in scheduler.instance_status(NOW))
 
 
+def priorities(scheduler, waiting, submitted):
+    return scheduler.priorities([Line(1, waiting, [WaitingJob(1, submitted, 1)])], NOW).waiting
+
+
 def test_priorities_are_scaled_over_waiting_and_running_jobs():
     scheduler, small, large = scheduler_of(), demand(), demand(parallel=("smp", 4))
-    assert scheduler.priorities([(small, NOW)], NOW)(small, NOW).value == pytest.approx(0.555)
+    assert priorities(scheduler, small, NOW)(small, NOW).value == pytest.approx(0.555)
     grants(scheduler, large)
-    priority = scheduler.priorities([(small, NOW)], NOW)
+    priority = priorities(scheduler, small, NOW)
     assert [priority(each, NOW).value for each in (small, large)] == pytest.approx([0.505, 0.605])
 
 
 def test_waiting_time_adds_urgency():
     scheduler = scheduler_of(queue(slots=1), policy=Policy(weight_waiting_time=100))
     assert started(scheduler, line(1, demand(parallel=("fill", 2)), 50), line(2, demand(), 1)) == [1, 50]
-    priority = scheduler.priorities([(demand(), NOW - 30)], NOW)(demand(), NOW - 30)
+    priority = priorities(scheduler, demand(), NOW - 30)(demand(), NOW - 30)
     assert (priority.rrcontr, priority.wtcontr, priority.urg, priority.nurg) == (1000, 3000, 4000, 1)
 
 
 @pytest.mark.parametrize(("rule", "slots"), [("min", 2), ("max", 10), ("avg", 6), (7, 7)])
 def test_urgency_slots_decide_what_an_open_range_counts_as(rule, slots):
     scheduler = scheduler_of(pes={"fill": replace(PES["fill"], slots=10, urgency_slots=rule)})
-    assert scheduler.priorities([], NOW)(demand(parallel=("fill", 2, 9999999)), NOW).rrcontr == 1000 * slots
+    assert scheduler.priorities([], NOW).waiting(demand(parallel=("fill", 2, 9999999)), NOW).rrcontr == 1000 * slots

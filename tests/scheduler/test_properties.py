@@ -1,18 +1,35 @@
 """Generated clusters and jobs, held against the reference scheduler and against what must never happen."""
 
+import math
 import random
 from collections import Counter
 from dataclasses import replace
+from itertools import islice
 
 import msgspec
 import pytest
 
 from gridweb.scheduler import ranking
 from gridweb.scheduler.engine import Scheduler
-from gridweb.scheduler.model import Access, Host, Policy, QueueInstance
-from gridweb.scheduler.types import HostStatus, Line, WaitingJob
+from gridweb.scheduler.model import Access, Entitlement, Host, Policy, QueueInstance, Sharing
+from gridweb.scheduler.timeline import MARGIN
+from gridweb.scheduler.types import HostStatus, Line, WaitingJob, Window
 from support.reference_scheduler import Reference
-from support.scheduling import LOAD, NOW, PES, G, cluster_of, demand, grants, offer, queue, scheduler_of
+from support.scheduling import (
+    LOAD,
+    NOW,
+    PES,
+    G,
+    cluster_of,
+    demand,
+    grants,
+    offer,
+    queue,
+    quota_sets,
+    reserving,
+    scheduler_of,
+    serve,
+)
 
 USERS = ("ann", "bob", "cy")
 STAFF = frozenset({"staff"})
@@ -69,6 +86,33 @@ def random_cluster(rng):
     return cluster_of(instances, hosts, everywhere, policy, pes=pes, access_lists={"staff": frozenset({"ann"})})
 
 
+def random_rule(rng):
+    filters = some(rng, 0.5, users=["{*}", "*", "@staff", "{!bob}", "ann,cy"], hosts=["{*}", "@fast", "{@fast,!node1}"])
+    filters |= some(rng, 0.2, projects=["*", "!*", "{*}"], pes=["*", "{*}", "!fill"], queues=["{*}", "a.q", "!a.q"])
+    limits = some(rng, 0.2, ram=["3G", "8G"], lic=[1, 3], disk=[2], share=[0.3], h_rt=[600])
+    limits["slots"] = rng.choice([0, 1, 2, 3, 5, 8, *["$num_proc*0.5"] * 3 * filters.get("hosts", "").startswith("{")])
+    written = ",".join(f"{name}={limit}" for name, limit in limits.items())
+    return " ".join([*(f"{kind} {scope}" for kind, scope in filters.items()), "to", written])
+
+
+def with_policies(rng, cluster):
+    sets = ([random_rule(rng) for _ in range(rng.randint(1, 3))] for _ in range(rng.randint(1, 2)))
+    entitled = {name: Entitlement(rng.choice([0, 0, 700]), rng.choice([0, 10, 30])) for name in (*USERS, "wing")}
+    weights = {"user": 0.5, "project": 0.25, "department": 0.25, "job": 0}
+    sharing = Sharing(entitled, projects=entitled, functional_tickets=1000, weights=weights, hierarchy="")
+    subordinates = some(rng, 0.4, **{"b.q": [0, 1, 2], "c.q": [1]})
+    return replace(
+        cluster,
+        instances=tuple(replace(e, subordinates=subordinates) if e.queue == "a.q" else e for e in cluster.instances),
+        # The search on the roomiest hosts, which a global per-host consumable calls for, takes no notice of quotas.
+        global_host=Host("global", offer(**{k: v for k, v in cluster.global_host.offer.values.items() if k != "disk"})),
+        host_groups={"@fast": frozenset({"node1", "node2", "node4"})},
+        quota_sets=quota_sets(*sets),
+        sharing=rng.choice([sharing, Sharing()]),
+        policy=replace(cluster.policy, weight_ticket=rng.choice([0.01, 1])),
+    )
+
+
 def random_status(rng):
     load = LOAD | {"np_load_avg": rng.choice([0, 0, 0.25, 0.5, 1])} | some(rng, 0.6, heat=[20, 90])
     load |= some(rng, 0.2, arch=["lx-arm64"], mem_free=[3 * G], num_proc=[2])
@@ -100,11 +144,15 @@ def everything_available(scheduler):
 
 
 class Simulation:
-    def __init__(self, seed):
+    def __init__(self, seed, policies=False, **policy):
         self.rng = rng = random.Random(seed)
-        self.cluster = random_cluster(rng)
+        self.cluster = with_policies(rng, random_cluster(rng)) if policies else random_cluster(rng)
+        self.cluster = replace(self.cluster, policy=replace(self.cluster.policy, **policy))
         self.scheduler, self.reference = Scheduler(self.cluster), Reference(self.cluster)
         self.demands = list(dict.fromkeys(random_demand(rng) for _ in range(7)))
+        if policies:
+            extras = (some(rng, 0.15, deadline=[NOW + 150, NOW + 3600], override_tickets=[90]) for _ in self.demands)
+            self.demands = [msgspec.structs.replace(each, **next(extras)) for each in self.demands]
         self.live = []  # in step with the reference's runs
         self.now = NOW
 
@@ -118,6 +166,8 @@ class Simulation:
                 self.scheduler.release(*self.live.pop(position))
         chance = 0.3 if reference.statuses else 0.95
         reports = {host: random_status(rng) for host in self.cluster.hosts if rng.random() < chance}
+        if self.cluster.quota_sets:  # a limit that shrinks would be exceeded with no fault of the scheduler's
+            reports = {host: each._replace(load=each.load | {"num_proc": 4}) for host, each in reports.items()}
         reference.statuses |= reports
         if rng.random() < 0.2:
             self.scheduler, reports = Scheduler(self.cluster), reference.statuses
@@ -147,6 +197,7 @@ class Simulation:
             assert not any(
                 self.reference.overbooked(each, self.reference.runs) for each in self.reference.holders(instance)
             )
+        assert not self.reference.over_quota(self.reference.runs)
         held = Counter()
         for wanted, grant, _ in self.live:
             for part in grant.parts:
@@ -156,10 +207,10 @@ class Simulation:
         assert all(count <= self.cluster.hosts[host].offer.ids["gpu"].count(id) for (host, id), count in held.items())
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(220))
 def test_placements_are_the_reference_schedulers_and_overbook_nothing(seed, monkeypatch):
     monkeypatch.setattr(ranking, "WALK", (1, 2, ranking.WALK)[seed % 3])  # so that small clusters take both searches
-    simulation = Simulation(seed)
+    simulation = Simulation(seed, policies=seed >= 150)
     for _ in range(4):
         simulation.change()
         placed, expected = simulation.cycle()
@@ -171,11 +222,12 @@ def test_placements_are_the_reference_schedulers_and_overbook_nothing(seed, monk
     fresh.set_hosts(simulation.reference.statuses, {})
     assert everything_available(simulation.scheduler) == everything_available(fresh)
     assert simulation.scheduler.instance_status(simulation.now) == fresh.instance_status(simulation.now)
+    assert not simulation.scheduler.quota_use()
 
 
-@pytest.mark.parametrize("seed", range(1000, 1100))
+@pytest.mark.parametrize("seed", range(1000, 1130))
 def test_explanations_agree_with_placement(seed):
-    simulation = Simulation(seed)
+    simulation = Simulation(seed, policies=seed >= 1100)
     for _ in range(3):
         simulation.change()
         scheduler, now = simulation.scheduler, simulation.now
@@ -192,6 +244,97 @@ def test_explanations_agree_with_placement(seed):
                 empty.set_hosts({h: s._replace(heard=True) for h, s in simulation.reference.statuses.items()}, {})
                 assert not grants(empty, wanted)
         simulation.cycle()
+
+
+class Backfilling:
+    """A cluster in which jobs run for as long as they said, or for some time if they did not."""
+
+    def __init__(self, seed):
+        policy = {"max_reservation": 3, "maxujobs": 0, "weight_priority": 99, "load_adjustments": {}}
+        simulation = Simulation(seed, policies=seed % 2, **policy)
+        self.rng, self.reference, self.now = simulation.rng, simulation.reference, NOW
+        # A reservation does not keep a queue's superior from suspending it.
+        instances = tuple(replace(each, subordinates={}) for each in simulation.cluster.instances)
+        self.scheduler = Scheduler(replace(simulation.cluster, instances=instances))
+        self.reference.statuses = dict.fromkeys(simulation.cluster.hosts, HostStatus(LOAD))
+        self.scheduler.set_hosts(self.reference.statuses, {})
+        self.run_times = self.rng.choice([[100, 300, 500], [100, 300, 500, None]])
+        self.live = []  # each with its true end
+
+    def some_job(self, **fields):
+        made, seconds = random_demand(self.rng), self.rng.choice(self.run_times)
+        hard = {name: value for name, value in made.hard if name != "h_rt"} | ({"h_rt": seconds} if seconds else {})
+        return msgspec.structs.replace(made, hard=tuple(sorted(hard.items())), immediate=False, **fields)
+
+    def cycle(self, *first):
+        """Returns whether the first job started."""
+        jobs = [*first, *(self.some_job() for _ in range(12))]
+        placements = serve(self.scheduler, *jobs, now=self.now, submitted=self.now)
+        for placement in placements:
+            wanted = jobs[placement.job - 1]
+            self.live.append((wanted, placement.grant, self.now, self.now + dict(wanted.hard).get("h_rt", 450)))
+        return any(placement.job == 1 for placement in placements)
+
+    def go_to_next_end(self):
+        self.now = min(end for *_, end in self.live)
+        for *run, _ in (run for run in self.live if run[-1] == self.now):
+            self.scheduler.release(*run)
+        self.live = [run for run in self.live if run[-1] > self.now]
+
+    def check_reservations_fit(self):
+        booked = [run[:3] for run in self.live] + [each[1:] for each in self.scheduler.reservations() if each.start]
+        for moment in (each.start for each in self.scheduler.reservations() if each.start):
+            runs = []
+            for wanted, grant, start in booked:
+                limit = self.reference.instances[as_shares(grant)[0][0]].attributes.get("h_rt", math.inf)
+                if start <= moment < start + dict(wanted.hard).get("h_rt", limit) + MARGIN:
+                    runs.append((wanted, grant.pe, dict(as_shares(grant)), start))
+            holders = (holder for each in self.reference.instances.values() for holder in self.reference.holders(each))
+            assert not any(self.reference.overbooked(holder, runs) for holder in holders)
+            assert not self.reference.over_quota(runs)
+            for name, pe in self.scheduler.cluster.pes.items():
+                assert sum(sum(run[2].values()) for run in runs if run[1] == name) <= pe.slots
+
+
+@pytest.mark.parametrize("seed", range(2000, 2060))
+def test_no_stream_of_later_jobs_delays_a_reserved_one(seed):
+    cluster = Backfilling(seed)
+    for _ in range(3):
+        cluster.cycle()
+        cluster.now += 20
+    candidates = (reserving(cluster.some_job(priority=1000)) for _ in range(60))
+    blocked = (
+        each for each in candidates if cluster.scheduler.explain(each, cluster.now).standing in ("busy", "limited")
+    )
+    waiting = [
+        msgspec.structs.replace(each, priority=1000 - 200 * rank) for rank, each in zip(range(3), blocked, strict=False)
+    ]
+    last_end, promised = max((end for *_, end in cluster.live), default=0), []
+    while waiting and not cluster.cycle(*waiting):
+        cluster.check_reservations_fit()
+        promised += [each.start - MARGIN for each in cluster.scheduler.reservations() if each.job == 1 and each.start]
+        cluster.go_to_next_end()
+        assert cluster.now <= min(promised, default=last_end)
+
+
+@pytest.mark.parametrize("seed", range(3000, 3030))
+def test_an_advance_reservation_always_has_room_for_the_job_that_it_was_made_for(seed):
+    cluster = Backfilling(seed)
+    cluster.cycle()
+    scheduler, start = cluster.scheduler, NOW + 600
+    found = ((each, scheduler.find_room(each, start, start + 900, NOW)) for each in iter(cluster.some_job, None))
+    for wanted, grant in islice((each for each in islice(found, 30) if each[1]), 1):
+        scheduler.set_windows([Window(1, grant, start, start + 900)])
+        inside = msgspec.structs.replace(wanted, advance_reservation=1)
+        while cluster.now < start:
+            assert not cluster.cycle(inside)
+            if cluster.live:
+                cluster.go_to_next_end()
+            else:
+                cluster.now = start
+        cluster.cycle()
+        (given,) = grants(scheduler, inside, now=cluster.now)
+        assert sorted(as_shares(given)) == sorted(as_shares(grant))
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -4,12 +4,7 @@ import pytest
 
 from gridweb.scheduler.model import Host, Policy
 from gridweb.scheduler.types import HostStatus
-from support.scheduling import LOAD, NOW, PES, G, demand, grants, offer, queue, report, scheduler_of
-
-
-def verdict(scheduler, wanted):
-    explanation = scheduler.explain(wanted, NOW)
-    return explanation.standing, explanation.summary.partition(": ")[2].removesuffix(".")
+from support.scheduling import LOAD, NOW, PES, G, demand, grants, offer, queue, report, scheduler_of, verdict
 
 
 @pytest.mark.parametrize(

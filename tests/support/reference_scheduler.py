@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections import Counter
 from fnmatch import fnmatchcase
 from fractions import Fraction
 
@@ -27,6 +28,7 @@ class Reference:
         self.runs = []  # (demand, pe, {instance name: slots} with the master first, started)
         self.instances = {each.name: each for each in cluster.instances}
         self.now = 0
+        self.pe = None  # the one being tried
 
     def status(self, host):
         return self.statuses.get(host, HostStatus({}, heard=False))
@@ -70,6 +72,56 @@ class Reference:
                 return True
         return False
 
+    def lets_through(self, scope, name):
+        lists = self.cluster.host_groups | {f"@{key}": users for key, users in self.cluster.access_lists.items()}
+
+        def among(entries):
+            return name and any(fnmatchcase(name, entry) or name in lists.get(entry, ()) for entry in entries)
+
+        return not among(scope.barred) and (not scope.listed or among(scope.listed))
+
+    def quota_limits(self, demand, pe, instance):
+        """Each limit that applies there, with the counter that it is kept in and its value."""
+        names = {"users": demand.owner, "projects": demand.project, "pes": pe}
+        names |= {"queues": instance.queue, "hosts": instance.host}
+        for rules in self.cluster.quota_sets:
+            matching = (r for r in rules if all(self.lets_through(s, names[kind]) for kind, s in r.scopes.items()))
+            if rule := next(matching, None):
+                counter = tuple(names[kind] for kind, scope in rule.scopes.items() if scope.apart)
+                load = self.status(instance.host).load
+                for limit in rule.limits:
+                    value = sum(
+                        exact(weight) * (load.get(name, math.inf) if name else 1) for name, weight in limit.terms
+                    )
+                    yield limit, counter, value
+
+    def over_quota(self, runs):
+        """The counters that are."""
+        used, over = Counter(), set()
+        for demand, pe, shares, _ in runs:
+            seen = []
+            for name, slots in shares.items():
+                instance = self.instances[name]
+                for limit, counter, value in self.quota_limits(demand, pe, instance):
+                    resource, per = limit.attribute.name, limit.attribute.consumable
+                    if per == "NO":
+                        used[limit, counter] = dict(demand.hard).get(resource, 0)
+                    else:
+                        times = {"YES": slots, "JOB": not seen, "HOST": instance.host not in seen}[per]
+                        used[limit, counter] += exact(self.amounts(demand).get(resource, 0)) * times
+                    if used[limit, counter] > value:
+                        over.add((limit, counter))
+                seen.append(instance.host)
+        return over
+
+    def is_subordinated(self, instance):
+        superiors = (each for each in self.cluster.instances if each.host == instance.host)
+        return any(
+            self.used("slots", each, self.runs) >= (each.subordinates[instance.queue] or max(each.slots, 1))
+            for each in superiors
+            if instance.queue in each.subordinates
+        )
+
     def load(self, name, host):
         value = self.status(host).load.get(name)
         if value is None or isinstance(value, str):
@@ -106,7 +158,8 @@ class Reference:
     def is_open(self, instance):
         thresholds = instance.load_thresholds.items()
         alarm = any((load := self.load(name, instance.host)) is None or load >= limit for name, limit in thresholds)
-        return self.status(instance.host).heard and (instance.queue, instance.host) not in self.closed and not alarm
+        closed = (instance.queue, instance.host) in self.closed or self.is_subordinated(instance)
+        return self.status(instance.host).heard and not closed and not alarm
 
     def suits(self, demand, instance, master):
         patterns = (master and demand.master_queues) or demand.queues or ("*",)
@@ -146,12 +199,15 @@ class Reference:
     def plus(self, demand, shares, instance, slots=1, from_level=0):
         """`shares` with more slots on this instance, or None if they do not fit."""
         more = shares | {instance.name: shares.get(instance.name, 0) + slots}
-        runs = [*self.runs, (demand, None, more, self.now)]
+        runs = [*self.runs, (demand, self.pe, more, self.now)]
+        if self.cluster.quota_sets and not from_level and self.over_quota(runs):
+            return None
         return None if any(self.overbooked(holder, runs) for holder in self.holders(instance)[from_level:]) else more
 
     def place(self, demand):
         if 0 < self.policy.maxujobs <= sum(run[0].owner == demand.owner for run in self.runs):
             return None
+        self.pe = None
         if not demand.pe:
             slots = int(dict(demand.hard).get("slots", 1))
             suited = (each for each in self.in_order(demand) if self.suits(demand, each, master=True))
@@ -160,7 +216,7 @@ class Reference:
         for name, pe in sorted(self.cluster.pes.items()):
             if fnmatchcase(name, demand.pe) and self.admits(pe.access, demand):
                 left = pe.slots - sum(sum(run[2].values()) for run in self.runs if run[1] == name)
-                ((low, high),) = demand.pe_slots
+                self.pe, ((low, high),) = name, demand.pe_slots
                 groups = self.groups(demand, pe)
                 choices = [groups, self.on_roomiest(demand, groups)] if pe.name in ("fill", "spread") else [groups]
                 counts = range(min(high, left), low - 1, -1)
@@ -248,7 +304,22 @@ class Reference:
         rate = 1000 + sum(
             self.cluster.complexes[name].urgency * value for name, value in demand.hard if name in ("rush", "lic")
         )
-        return rate * slots + self.policy.weight_waiting_time * int(self.now - since)
+        deadline = demand.deadline and self.policy.weight_deadline / max(int(demand.deadline - self.now), 1)
+        return rate * slots + self.policy.weight_waiting_time * int(self.now - since) + (deadline or 0)
+
+    def tickets(self, demand, active, waits):
+        """Override and functional tickets, given all demands that count as active."""
+        sharing, total = self.cluster.sharing, demand.override_tickets
+        kinds = {"user": (sharing.users, "owner"), "project": (sharing.projects, "project")}
+        names = {kind: {getattr(each, field) for each in active} for kind, (_, field) in kinds.items()}
+        shares = {kind: sum(e.fshare for name, e in kinds[kind][0].items() if name in names[kind]) for kind in kinds}
+        weights = sum(weight for kind, weight in sharing.weights.items() if waits or shares.get(kind))
+        for kind, (entitled, field) in kinds.items():
+            if own := entitled.get(getattr(demand, field)):
+                jobs = waits + sum(getattr(run[0], field) == getattr(demand, field) for run in self.runs)
+                part = own.fshare and sharing.weights[kind] / weights * own.fshare / shares[kind]
+                total += (own.oticket + sharing.functional_tickets * part) / jobs
+        return total
 
     def plan(self, waiting, now, limit):
         """`waiting` is a list of (demand, job). Returns (job id, pe, shares) for each task placed."""
@@ -263,15 +334,25 @@ class Reference:
         urgencies += [self.urgency(run[0], sum(run[2].values()), run[3]) for run in self.runs]
         low, high = min(urgencies, default=0), max(urgencies, default=0)
 
+        running = [run[0] for run in self.runs]
+        active = [*running, *oldest]
+        most = max([0, *(self.tickets(each, running, 0) for each in running)])
+        most = max([most, *(self.tickets(each, active, 1) for each in oldest)])
+
         def rank(each):
             nurg = max((urgency(*each) - low) / (high - low), 0) if high > low else 0.5
-            return -((each[0].priority + 1024) / 2048 + 0.1 * nurg + 0.005), each[1].submitted, each[1].id
+            ntckts = self.tickets(each[0], active, 1) / most if most else 0.5
+            priority = (each[0].priority + 1024) / 2048 + 0.1 * nurg + self.policy.weight_ticket * ntckts
+            return -round(priority, 12), each[1].submitted, each[1].id
 
         placed = []
-        for demand, job in sorted(waiting, key=rank):
-            for _ in range(job.tasks):
-                if len(placed) == limit or not (found := self.place(demand)):
-                    break
+        tasks = [(demand, job) for demand, job in waiting for _ in range(job.tasks)]
+        while tasks and len(placed) < limit:
+            demand, job = min(tasks, key=rank)
+            tasks.remove((demand, job))
+            if found := self.place(demand):
                 self.runs.append((demand, *found, now))
                 placed.append((job.id, found[0], list(found[1].items())))
+            else:
+                tasks = [task for task in tasks if task[1] != job]
         return placed

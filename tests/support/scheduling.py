@@ -1,5 +1,8 @@
 """Small clusters for the scheduler's tests."""
 
+from msgspec.structs import replace
+
+from gridweb.cluster.policies import quota_rules
 from gridweb.language.values import Complex
 from gridweb.scheduler.engine import Scheduler
 from gridweb.scheduler.model import Cluster, Host, Offer, ParallelEnvironment, Policy, QueueInstance
@@ -61,6 +64,11 @@ def cluster_of(instances=None, hosts=(), everywhere=None, policy=None, **rest):
     )
 
 
+def quota_sets(*sets):
+    """Each is a list of rules as they are written. The sets are called a, b, c..."""
+    return tuple(quota_rules(name, rules, COMPLEXES) for name, rules in zip("abcdef", sets, strict=False))
+
+
 def scheduler_of(*arguments, **settings):
     scheduler = Scheduler(cluster_of(*arguments, **settings))
     scheduler.set_hosts(dict.fromkeys(scheduler.cluster.hosts, HostStatus(LOAD)), {})
@@ -76,6 +84,29 @@ def demand(owner="ann", parallel=None, soft=None, priority=0, queues=(), master_
     pe = {"pe": parallel[0], "pe_slots": ((parallel[1], parallel[-1]),)} if parallel else {}
     requests = {"hard": tuple(sorted(hard.items())), "soft": tuple(sorted((soft or {}).items()))}
     return Demand(owner, priority=priority, queues=queues, master_queues=master_queues, **requests, **pe)
+
+
+def reserving(wanted):
+    return replace(wanted, reserve=True)
+
+
+def serve(scheduler, *demands, now=NOW, tasks=1, submitted=NOW):
+    """One pass over jobs 1, 2, 3... with these demands, in order of submission. Returns the placements."""
+    lines = {}
+    for job, wanted in enumerate(demands, 1):
+        lines.setdefault(wanted, Line(job, wanted, [])).jobs.append(WaitingJob(job, submitted, tasks))
+    plan = scheduler.plan(lines.values(), now, 1000)
+    assert not plan.broken
+    return plan.placements
+
+
+def served(scheduler, *demands, **options):
+    return [placement.job for placement in serve(scheduler, *demands, **options)]
+
+
+def verdict(scheduler, wanted, now=NOW):
+    explanation = scheduler.explain(wanted, now)
+    return explanation.standing, explanation.summary.partition(": ")[2].removesuffix(".")
 
 
 def grants(scheduler, wanted, tasks=1, now=NOW):

@@ -11,8 +11,8 @@ USERS = Field("user_lists", LISTS, "NONE", "If set, only members of these access
 BARRED_USERS = Field("xuser_lists", LISTS, "NONE", "Members of these access lists are kept out.")
 PROJECTS = Field("projects", Several(Name("projects")), "NONE", "If set, only jobs of these projects are admitted.")
 BARRED_PROJECTS = Field("xprojects", Several(Name("projects")), "NONE", "Jobs of these projects are kept out.")
-OTICKET = kept("oticket", Integer(), "0", "Override tickets.", True)
-FSHARE = kept("fshare", Integer(), "0", "Functional shares.", True)
+OTICKET = Field("oticket", Integer(), "0", "Override tickets.")
+FSHARE = Field("fshare", Integer(), "0", "Functional shares.")
 
 ACCESS_LIST = Kind(
     "access-lists",

@@ -5,7 +5,7 @@ import re
 from gridweb.cluster import models
 from gridweb.cluster.description import Field, Kind, kept, section
 from gridweb.cluster.kinds.people import BARRED_PROJECTS, BARRED_USERS, PROJECTS, USERS
-from gridweb.language.configuration.calendars import check_week, check_year
+from gridweb.language.configuration.calendars import parse_week, parse_year
 from gridweb.language.configuration.lists import Capacities, Resources, Several, Subordinate
 from gridweb.language.configuration.types import (
     MEMORY,
@@ -102,11 +102,11 @@ QUEUE = Kind(
             Field("owner_list", Several(USER), "NONE", "Users who may disable and suspend the queue."),
             USERS,
             BARRED_USERS,
-            kept("subordinate_list", Several(Subordinate(), ","), "NONE", "Queues to suspend as this one fills.", True),
+            Field("subordinate_list", Several(Subordinate(), ","), "NONE", "Queues to suspend as this one fills."),
             Field("complex_values", Capacities(), "NONE", "The resources that each instance offers."),
             PROJECTS,
             BARRED_PROJECTS,
-            kept("calendar", Maybe(Name("calendars")), "NONE", "Says when the queue is open.", True),
+            Field("calendar", Maybe(Name("calendars")), "NONE", "Says when the queue is open."),
             Field("initial_state", Choice(("default", "enabled", "disabled")), "default", "How a new instance starts."),
             per_host=True,
         ),
@@ -178,14 +178,13 @@ CALENDAR = Kind(
     models.Calendar,
     "The times at which queues are on, off or suspended.",
     name_key="calendar_name",
-    effective=False,
     fields=(
-        kept(
+        Field(
             "year",
-            Maybe(Text(check_year)),
+            Maybe(Text(parse_year)),
             "NONE",
             "States by date, like 24.12.2030-26.12.2030=off; they win over the week's.",
         ),
-        kept("week", Maybe(Text(check_week)), "NONE", "States by weekday and time, like mon-fri=6-20=suspended."),
+        Field("week", Maybe(Text(parse_week)), "NONE", "States by weekday and time, like mon-fri=6-20=suspended."),
     ),
 )

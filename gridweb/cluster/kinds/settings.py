@@ -7,6 +7,7 @@ from gridweb.cluster import models
 from gridweb.cluster.description import Field, Kind, kept, section
 from gridweb.cluster.kinds.people import BARRED_PROJECTS, BARRED_USERS, PROJECTS, USERS
 from gridweb.cluster.kinds.queues import START_MODE, absolute
+from gridweb.language.configuration.half_lives import USAGES, half_life_minutes
 from gridweb.language.configuration.lists import Accounts, Pairs, Resources, Several, parse_parameters
 from gridweb.language.configuration.types import (
     PERIOD,
@@ -39,9 +40,14 @@ def jsv_timeout(text: str | None) -> float:
     return parse_time(parse_parameters(text or "").get("JSV_TIMEOUT", "10"))
 
 
+def reserve_after(text: str | None) -> float:
+    return parse_time(parse_parameters(text or "").get("RESERVE_AFTER", "0:10:00"))
+
+
 def parameters(text: str) -> None:
     switched_on(text)
     jsv_timeout(text)
+    reserve_after(text)
 
 
 def hierarchy(text: str) -> None:
@@ -151,8 +157,8 @@ GLOBAL_FIELDS = (
     ),
     *section(
         "Automatic users",
-        kept("auto_user_oticket", Integer(), "0", "Override tickets of a user who has no entry.", True),
-        kept("auto_user_fshare", Integer(), "0", "Functional shares of a user who has no entry.", True),
+        Field("auto_user_oticket", Integer(), "0", "Override tickets of a user who has no entry."),
+        Field("auto_user_fshare", Integer(), "0", "Functional shares of a user who has no entry."),
         kept("auto_user_default_project", Maybe(Name("projects"), "none"), "none", "Such a user's project.", True),
         kept("auto_user_delete_time", TIME, "86400", "How long such a user's entry outlasts their jobs."),
     ),
@@ -219,39 +225,46 @@ SCHEDULER = Kind(
         kept("schedd_job_info", Text(job_info), "true", "The reasons for waiting are always available."),
         kept("flush_submit_sec", Integer(), "1", "A submission always starts a cycle at once."),
         kept("flush_finish_sec", Integer(), "1", "A job's end always starts a cycle at once."),
-        Field("params", PARAMETERS, "none", "Only MONITOR and PROFILE have effect; the rest is kept."),
+        Field("params", PARAMETERS, "none", "Only MONITOR, PROFILE and RESERVE_AFTER have effect; the rest is kept."),
         *section(
             "Fair share",
             kept("reprioritize_interval", SPAN, "0:0:0", "How often nice values are set from tickets.", True),
-            kept("halftime", Integer(-1), "168", "The hours in which past usage loses half its weight."),
-            kept("usage_weight_list", Pairs(Name(), Real()), "cpu=1,mem=0,io=0", "What counts as usage."),
-            kept("compensation_factor", Real(), "5", "How far a share may be exceeded to catch up."),
+            Field("halftime", Integer(-1), "168", "The hours in which past usage loses half its weight."),
+            Field("usage_weight_list", Pairs(Choice(USAGES), Real()), "cpu=1,mem=0,io=0", "What counts as usage."),
+            Field("compensation_factor", Real(), "5", "How far a share may be exceeded to catch up."),
             *(
-                kept(f"weight_{what}", Real(), "0.25", f"The weight of a {what}'s functional shares.")
+                Field(f"weight_{what}", Real(), "0.25", f"The weight of a {what}'s functional shares.")
                 for what in ("user", "project", "department", "job")
             ),
-            kept("weight_tickets_functional", Integer(), "0", "The number of functional tickets.", True),
-            kept("weight_tickets_share", Integer(), "0", "The number of share tree tickets.", True),
-            kept("share_override_tickets", Flag(), "TRUE", "Whether jobs divide their owner's override tickets."),
-            kept("share_functional_shares", Flag(), "TRUE", "Whether jobs divide their owner's functional shares."),
-            kept("max_functional_jobs_to_schedule", Integer(), "200", "How many waiting jobs get functional tickets."),
+            Field("weight_tickets_functional", Integer(), "0", "The number of functional tickets."),
+            Field("weight_tickets_share", Integer(), "0", "The number of share tree tickets."),
+            Field("share_override_tickets", Flag(), "TRUE", "Whether jobs divide their owner's override tickets."),
+            Field("share_functional_shares", Flag(), "TRUE", "Whether jobs divide their owner's functional shares."),
+            Field(
+                "max_functional_jobs_to_schedule",
+                Integer(),
+                "200",
+                "How many waiting jobs show tickets by their place.",
+            ),
             kept("report_pjob_tickets", Flag(), "TRUE", "Whether the tickets of waiting jobs are shown."),
-            kept("max_pending_tasks_per_job", Integer(), "50", "How many waiting tasks of an array get tickets."),
-            kept("halflife_decay_list", WORDS, "none", "Half-lives in minutes for each sort of usage."),
-            kept("policy_hierarchy", Maybe(Text(hierarchy)), "OFS", "The order of the three ticket policies."),
+            Field("max_pending_tasks_per_job", Integer(), "50", "How many tasks of an array count in that."),
+            Field(
+                "halflife_decay_list", Maybe(Text(half_life_minutes), "none"), "none", "In minutes, like cpu=60:io=0."
+            ),
+            Field("policy_hierarchy", Maybe(Text(hierarchy)), "OFS", "The order of the three ticket policies."),
         ),
         *section(
             "Priority",
             Field("weight_ticket", Real(), "0.01", "The weight of tickets in a job's priority."),
             Field("weight_waiting_time", Real(), "0", "The urgency that each second of waiting adds."),
-            kept("weight_deadline", Real(), "3600000", "The urgency of a job whose deadline has come."),
+            Field("weight_deadline", Real(), "3600000", "The urgency of a job whose deadline has come."),
             Field("weight_urgency", Real(), "0.1", "The weight of urgency in a job's priority."),
             Field("weight_priority", Real(), "1", "The weight of qsub -p in a job's priority."),
         ),
         *section(
             "Reservation",
-            kept("max_reservation", Integer(), "0", "How many waiting jobs may reserve resources.", True),
-            kept("default_duration", TIME, "INFINITY", "The run time assumed for a job that gives none."),
+            Field("max_reservation", Integer(), "32", "How many waiting jobs may reserve resources; 0 is none."),
+            Field("default_duration", TIME, "INFINITY", "The run time assumed for a job that gives none."),
         ),
     ),
 )

@@ -1,7 +1,7 @@
 """How a busy cluster is shared out."""
 
 from gridweb.cluster import models
-from gridweb.cluster.description import Kind, kept
+from gridweb.cluster.description import Field, Kind
 from gridweb.language.configuration.lists import Pairs, Several
 from gridweb.language.configuration.quotas import Rules
 from gridweb.language.configuration.share_tree import NodePath
@@ -12,11 +12,10 @@ QUOTA_SET = Kind(
     "resource quota set",
     models.QuotaSet,
     "Limits on what users, projects, queues and hosts may hold at once.",
-    effective=False,
     fields=(
-        kept("description", Maybe(), "NONE", "What the set is for."),
-        kept("enabled", Flag(), "FALSE", "Whether the set applies."),
-        kept("limit", Rules(), "to slots=0", "Its rules, like users {*} to slots=8. The first that matches applies."),
+        Field("description", Maybe(), "NONE", "What the set is for."),
+        Field("enabled", Flag(), "FALSE", "Whether the set applies."),
+        Field("limit", Rules(), "to slots=0", "Its rules, like users {*} to slots=8. The first that matches applies."),
     ),
 )
 
@@ -28,10 +27,9 @@ SHARE_TREE = Kind(
     name_key=None,
     permanent="share-tree",
     single=True,
-    effective=False,
     fields=(
-        kept("root", USER, "Root", "The name of the root node."),
-        kept("nodes", Pairs(NodePath(), Integer()), "NONE", "Shares by path, like /=1,/wing=70,/wing/ann=10."),
-        kept("project_nodes", Several(NodePath()), "NONE", "The paths of the nodes that are marked as projects."),
+        Field("root", USER, "Root", "The name of the root node."),
+        Field("nodes", Pairs(NodePath(), Integer()), "NONE", "Shares by path, like /=1,/wing=70,/wing/ann=10."),
+        Field("project_nodes", Several(NodePath()), "NONE", "The paths of the nodes that are marked as projects."),
     ),
 )

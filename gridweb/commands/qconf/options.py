@@ -106,6 +106,7 @@ _OPTIONS = (
     Option("-mstnode", "path=shares...", "share tree: change nodes", partial(share_tree.set_nodes, False)),
     Option("-dstnode", "path...", "share tree: delete nodes", share_tree.delete_nodes),
     *(Option(flag, "path...", "share tree: show nodes", share_tree.show_nodes) for flag in ("-sstnode", "-rsstnode")),
+    Option("-clearusage", "", "share tree: forget what finished jobs have used", share_tree.clear_usage),
     *attribute("modify", "set an attribute, or items in a list"),
     *attribute("add", "add items to a list"),
     *attribute("delete", "take items out of a list"),
@@ -116,5 +117,5 @@ _OPTIONS = (
 OPTIONS = {option.flag: option for option in _OPTIONS}
 
 # Grid Engine has these too.
-UNSUPPORTED = {"-at", "-clearusage", "-cq", "-sds", "-secl", "-sep", "-tsm", "-verbose"}
+UNSUPPORTED = {"-at", "-cq", "-sds", "-secl", "-sep", "-tsm", "-verbose"}
 UNSUPPORTED |= {"-ke", "-kec", "-kej", "-km", "-ks", "-kt"}

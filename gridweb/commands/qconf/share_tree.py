@@ -7,7 +7,7 @@ from gridweb.commands.qconf.console import Console, names_in
 from gridweb.commands.qconf.objects import TEMPLATE
 from gridweb.language.configuration.share_tree import ROOT, NodePath, children_of, descend, name_of, parent_of
 from gridweb.language.errors import Conflict, Invalid, NotFound
-from gridweb.services import configuration
+from gridweb.services import configuration, sharing
 
 NAME = SHARE_TREE.key
 FIRST_NODE = {"nodes": {ROOT: 0}}
@@ -79,6 +79,11 @@ def delete(console: Console) -> None:
     if not configuration.replace(console.caller, SHARE_TREE, NAME, {}).change:
         raise NotFound("sharetree does not exist")
     console.call.warn(f"{console.caller} removed sharetree list")
+
+
+def clear_usage(console: Console) -> None:
+    sharing.clear_usage(console.caller)
+    console.call.warn(f"{console.caller} cleared the share tree's usage")
 
 
 def set_nodes(may_add: bool, console: Console, *lists: str) -> None:

@@ -50,7 +50,7 @@ def _sum(name: str, instances: list[QueueInfo], loads: Mapping[str, float], exte
     closed = sum(each.slots for each in instances if not NEED_AN_ADMIN.isdisjoint(each.letters))
     slots = {
         "used": sum(each.used for each in instances),
-        "resv": 0,
+        "resv": sum(each.reserved for each in instances),
         "available": sum(max(each.slots - each.used, 0) for each in instances if not each.letters),
         "total": sum(each.slots for each in instances),
         "temp_disabled": sum(each.slots for each in instances if each.letters) - closed,

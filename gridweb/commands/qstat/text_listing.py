@@ -26,7 +26,8 @@ def _full(report: Report, sections: list[Section], table: Table) -> Iterator[str
         yield f"{'queuename':{width}.{width}} qtype resv/used/tot. load_avg arch          states"
     for section in sections:
         queue = section.queue
-        slots, load = f"0/{queue.used}/{queue.slots}", "-NA-" if section.load_avg is None else f"{section.load_avg:.2f}"
+        slots = f"{queue.reserved}/{queue.used}/{queue.slots}"
+        load = "-NA-" if section.load_avg is None else f"{section.load_avg:.2f}"
         yield "-" * (width + (159 if extended else 51))
         arch = one_line(section.arch or "-NA-")
         yield f"{queue.name:{width}.{width}} {queue.type:5} {slots:14} {load:8} {arch:13.13} {queue.letters}"

@@ -37,7 +37,7 @@ def lines(report: Report) -> list[str]:
 def _queue(section: Section) -> Iterator[Node]:
     queue = section.queue
     yield from (("name", queue.name), ("qtype", queue.type))
-    yield from (("slots_used", queue.used), ("slots_resv", 0), ("slots_total", queue.slots))
+    yield from (("slots_used", queue.used), ("slots_resv", queue.reserved), ("slots_total", queue.slots))
     if section.load_avg is not None:
         yield "load_avg", f"{section.load_avg:.5f}"
     if section.arch:
@@ -84,7 +84,7 @@ def _before_name(look: Look, columns: Columns) -> Iterator[Node]:
         yield "JB_nppri", f"{rank.npprior:.5f}"
     if columns.urgency:
         yield from (("JB_nurg", f"{rank.nurg:.5f}"), ("JB_rrcontr", f"{rank.rrcontr:.0f}"))
-        yield from (("JB_wtcontr", f"{rank.wtcontr:.0f}"), ("JB_dlcontr", 0))
+        yield from (("JB_wtcontr", f"{rank.wtcontr:.0f}"), ("JB_dlcontr", f"{rank.dlcontr:.0f}"))
     if columns.priority:
         yield "JB_priority", look.demand.priority
 
@@ -96,11 +96,15 @@ def _after_name(look: Look, department: str, columns: Columns) -> Iterator[Node]
     yield "state", look.state
     since = datetime.fromtimestamp(look.since, columns.zone)
     yield "JAT_start_time" if look.run else "JB_submission_time", f"{since:%Y-%m-%dT%H:%M:%S}"
+    if columns.urgency and look.demand.deadline is not None:
+        yield "JB_deadline", f"{datetime.fromtimestamp(look.demand.deadline, columns.zone):%Y-%m-%dT%H:%M:%S}"
     if columns.extended:
         if used := usage_of(look):
             yield from ((f"{name}_usage", f"{used.get(name, 0):.5f}") for name in ("cpu", "mem", "io"))
-        yield from ((tag, 0) for tag in TICKETS)
-        yield "JAT_share", "0.00000"
+        rank, demand = look.priority, look.demand
+        tickets = rank.tckts, demand.override_tickets, demand.job_share, rank.otckt, rank.ftckt, rank.stckt
+        yield from zip(TICKETS, map(int, tickets), strict=True)
+        yield "JAT_share", f"{rank.share:.5f}"
     if columns.queue_width:
         yield "queue_name", look.queue
     if look.role:

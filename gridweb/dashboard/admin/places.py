@@ -17,6 +17,7 @@ from gridweb.services.queues import STATE_WORDS, QueueInfo
 
 Instances = Sequence[QueueInfo]
 TONES = {"a": "warn", "A": "warn", "d": "off", "s": "wait", "u": "bad", "E": "bad", "o": "warn"}
+TONES |= {"C": "wait", "D": "off", "S": "wait"}
 UNDONE_BY = {"d": ("enable", "Enable"), "s": ("resume", "Resume"), "E": ("clear", "Clear error")}
 SHOWN_DRAINS, SHOWN_JOBS, SHOWN_NAMES = 6, 8, 4
 

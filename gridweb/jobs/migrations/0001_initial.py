@@ -112,7 +112,7 @@ class Migration(migrations.Migration):
                 ("why", models.TextField()),
                 ("dispatched_at", models.FloatField()),
                 ("state", models.CharField(max_length=12)),
-                ("suspension", models.CharField(max_length=3)),
+                ("suspension", models.CharField(max_length=5)),
                 ("ending", models.CharField(max_length=10)),
                 ("order_serial", models.BigIntegerField(null=True)),
                 ("due_at", models.FloatField(null=True)),

@@ -24,8 +24,8 @@ MAX_IDS = 4096
 ITEM = re.compile(r"(?:[^\s,()]|\([^()]*\)|[()])++")  # separators inside parentheses do not count
 RESOURCE_MAP = re.compile(r"([0-9]{1,9})(?:\(([^()]*)\))?")
 ID_RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
-SLOTWISE = re.compile(r"slots=[0-9]{1,9}\(([^()]+)\)")
-SLOTWISE_QUEUE = re.compile(r"([^:]+)(?::[0-9]{1,9}(?::(?:sr|lr))?)?")
+SLOTWISE = re.compile(r"slots=([0-9]{1,9})\(([^()]+)\)")
+SLOTWISE_QUEUE = re.compile(r"([^:]+)(?::([0-9]{1,9}))?(?::(sr|lr))?")
 QUEUEWISE = re.compile(r"([^=]+)(?:=[0-9]{1,9})?")
 
 
@@ -183,7 +183,7 @@ class Subordinate(Type):
 
     def references(self, value: str) -> Iterable[Reference]:
         if slotwise := SLOTWISE.fullmatch(value):
-            queues = [SLOTWISE_QUEUE.fullmatch(item) for item in items(slotwise[1].strip())]
+            queues = [SLOTWISE_QUEUE.fullmatch(item) for item in items(slotwise[2].strip())]
         else:
             queues = [QUEUEWISE.fullmatch(value)]
         if not queues or not all(queues):

@@ -23,7 +23,7 @@ Zone = tzinfo | None
 
 MAX_ARGUMENTS = 2**19
 # What Gridweb lacks, with the value that asks for nothing.
-HARMLESS = {"R": "n", "js": "0", "pty": "n", "c_occasion": "n"}
+HARMLESS = {"pty": "n", "c_occasion": "n"}
 
 
 class Translation(NamedTuple):
@@ -75,8 +75,13 @@ def _write_arguments(arguments: list[str], _: Zone) -> Parameters:
     return {"CMDARGS": str(len(arguments))} | {f"CMDARG{index}": each for index, each in enumerate(arguments)}
 
 
-def _write_start(start: float, zone: Zone) -> Parameters:
-    return {"a": f"{datetime.fromtimestamp(start, zone):%Y%m%d%H%M.%S}"}
+def _moment(name: str, field: str) -> Translation:
+    return Translation(
+        field,
+        name,
+        lambda moment, zone: {name: f"{datetime.fromtimestamp(moment, zone):%Y%m%d%H%M.%S}"},
+        lambda given, zone: _as_option(f"-{name}", field, [given[name]], zone),
+    )
 
 
 def _write_parallel(parallel: Parallel, _: Zone) -> Parameters:
@@ -139,12 +144,12 @@ def _read_binding(given: Parameters, _: Zone) -> str | None:
 
 # In the order in which Grid Engine sends them.
 TRANSLATIONS = (
-    Translation(
-        "start_after", "a", _write_start, lambda given, zone: _as_option("-a", "start_after", [given["a"]], zone)
-    ),
+    _moment("a", "start_after"),
     _option("ac", "context", _context),
+    _option("ar", "advance_reservation"),
     _option("A", "account"),
     _option("cwd", "workdir"),
+    _moment("dl", "deadline"),
     _option("e", "stderr"),
     _option("hold_jid", "after"),
     _option("hold_jid_ad", "after_tasks"),
@@ -153,6 +158,7 @@ TRANSLATIONS = (
     _switch("h", "hold", "u"),
     _option("i", "stdin"),
     _option("j", "merge"),
+    _option("js", "job_share"),
     _option("l_hard", "resources", _entries),
     _option("l_soft", "soft_resources", _entries),
     _option("m", "mail_when"),
@@ -173,6 +179,7 @@ TRANSLATIONS = (
     Translation("parallel", "pe_(name|min|max)", _write_parallel, _read_parallel),
     _option("q_hard", "queues", _entries),
     _option("q_soft", "soft_queues", _entries),
+    _option("R", "reserve"),
     _option("r", "rerun"),
     _switch("shell", "use_shell"),
     _option("S", "interpreter"),

@@ -1,0 +1,195 @@
+"""Reservation and backfill within one pass.
+
+A job that does not fit may *claim* its place in line. Claims become reservations only when a job behind them could
+start, since until then they keep nobody out. A later job is then matched as ever, but against the least that will be
+free at any time until it ends.
+"""
+
+import math
+from bisect import bisect_left, insort
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from gridweb.scheduler.layout import HOST, QUEUE, Column, Mask
+from gridweb.scheduler.ledger import SCALE, Draw, Pool
+from gridweb.scheduler.parallel import allocate, fewest_slots, fits
+from gridweb.scheduler.shapes import Shape
+from gridweb.scheduler.state import State
+from gridweb.scheduler.timeline import Changes
+from gridweb.scheduler.types import Demand, Grant, Reservation
+
+
+class Forecast(NamedTuple):
+    """One pool, with a row for now and for each start of a reservation."""
+
+    gains: Column  # in units, against what is left now
+    least: Column  # what stays free until then
+    reserved: set[int]  # the places where that is less than what is left now
+
+
+class Reservations:
+    def __init__(self, state: State, now: float) -> None:
+        self.state = state
+        self.now = now
+        self.policy = state.cluster.policy
+        self.claims: list[tuple[Demand, int]] = []
+        self.made = state.outlook.reservations
+        self._held = Changes()
+        self._starts = [now]
+        self._ends: set[float] = set()
+        self._forecasts: dict[Pool, Forecast] = {}
+        self._views: dict[tuple[Shape, int], Shape] = {}
+        self.in_force = bool(state.advance.windows)  # whether any room is held
+        for id, _, start, end in state.advance.windows.values():
+            if end > now:
+                self._keep(state.advance.unused(id), max(start, now), state.advance.granted(id), end)
+
+    def may_claim(self, demand: Demand, submitted: float) -> bool:
+        """Without -R y, only the first in line may, once it has waited long enough."""
+        overdue = self.now - submitted >= self.policy.reserve_after and not self.made
+        return (
+            (demand.reserve or overdue)
+            and len(self.made) < self.policy.max_reservation
+            and not (demand.immediate or demand.advance_reservation or self.state.at_job_limit(demand.owner))
+        )
+
+    def claim(self, demand: Demand, job: int) -> bool:
+        """Returns whether an equal job behind it could get a reservation too."""
+        self.claims.append((demand, job))
+        return demand.reserve and len(self.made) + len(self.claims) < self.policy.max_reservation
+
+    def settle(self) -> Iterator[tuple[int, Exception]]:
+        """Turn the claims into reservations. Yields each job for which that raised."""
+        usable, refused = self.state.open(self.now), set()
+        for demand, job in self.claims:
+            if len(self.made) >= self.policy.max_reservation or demand in refused or (self.made and not demand.reserve):
+                continue
+            try:
+                shape = self.state.derived.shapes.of(demand).without_load()
+                if self._would_help(demand, shape, usable):
+                    self._reserve(demand, job, replace(shape, ranges=fewest_slots(shape)), usable)
+                else:
+                    refused.add(demand)
+            except Exception as error:
+                yield job, error
+        self.claims.clear()
+
+    def view(self, shape: Shape, demand: Demand) -> Shape:
+        """The shape, with only the room that it can have without delaying a reservation."""
+        if id := demand.advance_reservation:
+            advance = self.state.advance
+            draws = advance.unused(id) if advance.is_open(id, self.now) else []
+            return shape.seeing(lambda pool: advance.free(pool, draws))
+        key = shape, bisect_left(self._starts, self.state.endings.end(demand, self.now)) - 1
+        if key not in self._views:
+            self._views[key] = shape.seeing(lambda pool: self._stays_free(pool, key[1]))
+        return self._views[key]
+
+    def started(self, demand: Demand, grant: Grant) -> None:
+        """Call once the run is booked."""
+        if id := demand.advance_reservation:  # what it has taken need no longer be kept
+            reserved = {draw[:2] for draw in self.state.advance.granted(id)}
+            self._held.add((draw for draw in self.state.draws(demand, grant) if draw[:2] in reserved), self.now, 1)
+            self._forget_views()
+            return
+        outlived = bisect_left(self._starts, self.state.endings.end(demand, self.now, grant))
+        for pool, place, units in self.state.draws(demand, grant):
+            if forecast := self._forecasts.get(pool):
+                if place in forecast.reserved:
+                    gains = forecast.gains[:, place]
+                    gains[outlived:] += units
+                    forecast.least[:, place] = _left_after(pool.left[place], np.minimum.accumulate(gains))
+                else:
+                    forecast.least[:, place] = pool.cells[place]
+
+    def find_room(self, demand: Demand, start: float, end: float) -> Grant | None:
+        """For an advance reservation."""
+        state = self.state
+        shape = state.derived.shapes.of(demand).without_load().with_caps(lambda cap: False)
+        then = self._during(shape, max(start, self.now), end)
+        allocation = allocate(state.layout, then, state.open(self.now), state.derived.formula.everywhere())
+        return allocation.grant(state.layout, shape) if allocation else None
+
+    def _stays_free(self, pool: Pool, row: int) -> Column:
+        if pool not in self._held:
+            return pool.left
+        if pool not in self._forecasts:
+            gains = np.array([self._gain(pool, start) for start in self._starts])
+            least = _left_after(pool.left, np.minimum.accumulate(gains))
+            self._forecasts[pool] = Forecast(gains, least, set(np.flatnonzero(gains.min(axis=0) < 0).tolist()))
+        column: Column = self._forecasts[pool].least[row]
+        return column
+
+    def _gain(self, pool: Pool, time: float) -> Column:
+        """A run that has outlived its expected end is no longer counted on to end."""
+        return self.state.endings.changes().between(pool, self.now, time) + self._held.between(pool, -math.inf, time)
+
+    def _during(self, shape: Shape, start: float, end: float) -> Shape:
+        moments = [start, *(each for each in self._starts if start < each < end)]
+        return shape.seeing(
+            lambda pool: _left_after(pool.left, np.min([self._gain(pool, each) for each in moments], axis=0))
+        )
+
+    def _would_help(self, demand: Demand, shape: Shape, usable: Mask) -> bool:
+        """Not if it could never run, or waits only for a load value; nor unasked, if only for its owner's quota."""
+        layout = self.state.layout
+        if demand.reserve:
+            present = self._during(shape, self.now, self.state.endings.end(demand, self.now))
+        else:
+            present = shape.with_caps(lambda cap: not cap.account.domain.rule.is_personal)
+        return not fits(layout, present, usable) and fits(layout, shape.on_empty_cluster(), usable)
+
+    def _reserve(self, demand: Demand, job: int, shape: Shape, usable: Mask) -> None:
+        layout, endings = self.state.layout, self.state.endings
+
+        def from_time(start: float) -> Shape:
+            return self._during(shape, start, endings.end(demand, start))
+
+        def fits_from(start: float) -> bool:
+            return fits(layout, from_time(start), usable)
+
+        times, start = sorted(endings.times(self.now) | self._ends), None
+        if times and fits_from(times[-1]):
+            start = times[bisect_left(times, True, hi=len(times) - 1, key=fits_from)]
+        then = from_time(start) if start else shape.on_empty_cluster()
+        if allocation := allocate(layout, then, usable, self._nearest_first(from_time(self.now))):
+            self._hold(Reservation(job, demand, allocation.grant(layout, shape), start))
+
+    def _nearest_first(self, shape: Shape) -> Column:
+        """In place of the hosts' load. A host that is being emptied stays ahead, so the choice does not wander."""
+        layout = self.state.layout
+        slots = np.full(len(layout.instances), math.inf)
+        for need in shape.needs:
+            for level in (HOST, QUEUE) if need.per and need.amount else ():
+                slots = np.fmin(slots, need.source.current[layout.places_at[level]] / need.amount)
+        order = np.full(layout.first_instance, math.inf)
+        np.minimum.at(order, layout.places_at[HOST], -slots)
+        return order
+
+    def _hold(self, reservation: Reservation) -> None:
+        """If its start is unknown, it could be at any moment: the room is held from now on, and for good."""
+        _, demand, grant, start = reservation
+        draws = list(self.state.draws(demand, grant))
+        self._keep(draws, start or self.now, draws, self.state.endings.end(demand, start, grant) if start else math.inf)
+        self.made.append(reservation)
+
+    def _keep(self, taken: list[Draw], start: float, freed: list[Draw], end: float) -> None:
+        self._held.add(taken, start, -1)
+        if start not in self._starts:
+            insort(self._starts, start)
+        if end < math.inf:
+            self._held.add(freed, end, 1)
+            self._ends.add(end)
+        self.in_force = True
+        self._forget_views()
+
+    def _forget_views(self) -> None:
+        self._forecasts.clear()
+        self._views.clear()
+
+
+def _left_after(left: Column, gains: Column) -> Column:
+    return ((left * SCALE).round() + gains) / SCALE

@@ -1,0 +1,30 @@
+from gridweb.cluster.kinds.sharing import QUOTA_SET, SHARE_TREE
+from gridweb.services import configuration
+from support.cluster import ROOT
+
+
+def test_quotas_shares_reservations_and_priorities_can_be_read(played, alice):
+    configuration.create(ROOT, QUOTA_SET, {"cap": {"enabled": True, "limit": ["users {*} to slots=2"]}})
+    configuration.update(ROOT, SHARE_TREE, "share-tree", {"nodes": "/=1,/default=10"})
+    job, held = played.submit(), played.submit(hold=True)
+    played.settle()
+    quota = {"rule": "cap/1", "resource": "slots", "filters": {"users": "alice"}, "limit": "2", "allowed": 2, "used": 1}
+    assert alice("GET", "sharing/quotas?users=alice,bob").json() == [quota]
+    assert alice("GET", "sharing/quotas?resources=nothing").status_code == 400
+    nodes = alice("GET", "sharing/tree").json()
+    assert [(node["name"], node["running"]) for node in nodes] == [("Root", 1), ("default", 0), ("alice", 1)]
+    assert alice("GET", "sharing/reservations").json() == []
+    priority = alice("GET", f"jobs/{job}/priority").json()
+    assert priority["value"] == sum(part["weight"] * part["scaled"] for part in priority["parts"])
+    assert alice("GET", f"jobs/{held}/priority").status_code == 409
+
+
+def test_only_a_manager_clears_usage(alice, root):
+    assert [client("DELETE", "sharing/usage").status_code for client in (alice, root)] == [403, 204]
+
+
+def test_an_advance_reservation_is_made_listed_and_deleted(alice, root):
+    wanted = {"duration": 600, "parallel": {"name": "mpi", "slots": 8}}
+    assert [each("POST", "advance-reservations", wanted).status_code for each in (alice, root, root)] == [403, 201, 409]
+    assert [each["id"] for each in alice("GET", "advance-reservations").json()] == [1]
+    assert [each("DELETE", "advance-reservations/1").status_code for each in (alice, root, root)] == [403, 204, 404]

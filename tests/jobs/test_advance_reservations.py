@@ -1,0 +1,109 @@
+import time
+
+import pytest
+
+from gridweb.cluster.kinds.people import ACCESS_LIST
+from gridweb.cluster.kinds.sharing import QUOTA_SET
+from gridweb.dispatch import advance
+from gridweb.services import configuration
+from gridweb.services.reasons import why_waiting
+from support.browsing import signed_in
+from support.cluster import ALICE, BOB, ROOT
+from support.commands import command
+
+
+@pytest.fixture(autouse=True)
+def alice_may_reserve(played):
+    configuration.update(ROOT, ACCESS_LIST, "arusers", {"entries": "alice"})
+
+
+def in_an_hour():
+    return time.strftime("%Y%m%d%H%M", time.gmtime(time.time() + 3600))
+
+
+def live(played, *jobs):
+    played.settle()
+    return [len(played.job(job).progress.live) for job in jobs]
+
+
+def test_a_reservation_keeps_its_slots_for_its_own_jobs_whatever_the_quotas(played):
+    configuration.create(ROOT, QUOTA_SET, {"cap": {"enabled": True, "limit": ["users alice to slots=0"]}})
+    assert command("qrsub -N demo -d 600 -pe mpi 6").out == "Your advance reservation 1 has been granted"
+    inside, outside = played.submit(tasks="1-2", advance_reservation=1), played.submit(BOB, tasks="1-9")
+    more = played.submit(tasks="1-9", advance_reservation=1)
+    assert live(played, inside, outside, more) == [2, 2, 4]
+    played.end(more)
+    command(f"qdel {more}")
+    assert live(played, outside) == [2]
+    assert "kept for advance reservation 1" in why_waiting(played.job(outside)).summary
+    assert "2/3/4" in command("qstat -f").out
+    assert "demo" in signed_in(BOB).get("/sharing").text
+    assert [command("qrdel 1", caller=caller).status for caller in (BOB, ALICE)] == [1, 0]
+    played.settle()
+    assert live(played, inside, outside) == [0, 8]
+
+
+def test_only_jobs_that_end_before_a_maintenance_window_start(played):
+    command(f"qrsub -a {in_an_hour()} -d 1:00:00 -pe mpi 8")
+    jobs = [played.submit(resources=limit) for limit in ({}, {"h_rt": 7200}, {"h_rt": 600})]
+    early = played.submit(advance_reservation=1)
+    assert live(played, *jobs, early) == [0, 0, 1, 0]
+    assert why_waiting(played.job(early)).standing == "deferred"
+    assert command("qrstat").rows(0, 2) == ["1 w"]
+
+
+def test_room_is_granted_once_and_not_where_jobs_may_still_run(played):
+    played.submit(resources={"h_rt": 600})
+    played.submit()
+    played.settle()
+    asked = (
+        ("-d 60", 7),
+        (f"-a {in_an_hour()} -d 60", 8),
+        (f"-a {in_an_hour()} -d 60", 7),
+        ("-d 9999", 1),
+        ("-d 60", 6),
+    )
+    assert [command(f"qrsub {when} -pe mpi {slots}").status for when, slots in asked] == [1, 1, 0, 1, 0]
+
+
+def test_its_end_takes_its_jobs_along(played, monkeypatch):
+    command("qrsub -d 600")
+    job = played.submit(tasks="1-2", advance_reservation=1)
+    assert live(played, job) == [1]
+    later = time.time() + 601
+    monkeypatch.setattr(time, "time", lambda: later)
+    advance.step()
+    played.settle()
+    assert played.job(job).state == "deleted"
+    assert not command("qrstat -u *").out
+
+
+@pytest.mark.parametrize(
+    ("line", "caller", "words"),
+    [
+        ("qrsub -d 60", BOB, "arusers"),
+        ("qrsub", ALICE, "end time or a duration"),
+        ("qrsub -a 202001010000 -d 5", ALICE, "in the past"),
+        ("qrsub -d INFINITY", ALICE, "duration"),
+        ("qrsub -d 5 -N 7up", ALICE, "name"),
+        ("qrsub -d 5 -m e", ALICE, "-m"),
+        ("qsub -b y -ar 9 true", ALICE, "id 9 is invalid"),
+        ("qsub -b y -ar 1 true", ALICE, "no access"),
+        ("qsub -b y -ar 1 -l h_rt=601 true", BOB, "longer than"),
+        ("qsub -b y -ar 1 -pe mpi 3 true", BOB, "no suitable queues"),
+        ("qrstat -ar 9", BOB, "do not exist"),
+        ("qrdel nothing", ALICE, "does not exist"),
+    ],
+)
+def test_what_cannot_be_is_refused_by_name(line, caller, words):
+    command("qrsub -d 600 -u bob -pe mpi 2")
+    answer = command(line, caller=caller)
+    assert answer.status and words in answer.err
+
+
+def test_qrstat_shows_all_about_one():
+    command("qrsub -N demo -d 600 -u bob,@arusers -pe smp 2 -q all.q@node2")
+    shown = command("qrstat -ar 1", caller=BOB).values(" ")
+    assert (shown["duration"], shown["granted_slots_list"]) == ("00:10:00", "all.q@node2=2")
+    assert "<name>demo</name>" in command("qrstat -xml").out
+    assert command("qrdel de*").out == "alice has deleted advance_reservation 1"
