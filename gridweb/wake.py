@@ -8,6 +8,8 @@ from itertools import islice
 
 from django.db import transaction
 
+from gridweb_agent.wire import RunKey
+
 CYCLE = "cycle"  # there may be something to schedule
 JOBS = "jobs"  # some job changed
 CLUSTER = "cluster"  # a host, a queue's state or the configuration changed
@@ -31,6 +33,11 @@ def host(name: str) -> str:
 def job(job_id: int) -> str:
     """This job changed."""
     return f"job/{job_id}"
+
+
+def stream(key: RunKey) -> str:
+    """The process that a qrsh is attached to has spoken, or has ended."""
+    return f"stream/{key.job}.{key.task}.{key.attempt}.{key.member}"
 
 
 def listen(topic: str, listener: Listener) -> None:

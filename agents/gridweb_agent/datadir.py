@@ -15,10 +15,10 @@ from gridweb_agent.shepherd.environment import BASH_ENV
 from gridweb_agent.shepherd.failure import cause
 from gridweb_agent.shepherd.messages import Site
 from gridweb_agent.shepherd.spare_root import SPARE_ROOTS
+from gridweb_agent.wire import COMMANDS
 from gridweb_client.places import state_directory
 
 SYSTEM_DATA = "/var/lib/gridweb-agent"
-COMMANDS = "qacct", "qalter", "qconf", "qdel", "qhold", "qhost", "qmod", "qresub", "qrls", "qselect", "qstat", "qsub"
 
 
 def default_path() -> str:

@@ -7,9 +7,10 @@ from itertools import islice
 from gridweb_agent.journal import Record
 from gridweb_agent.shepherd.control import DELETED
 from gridweb_agent.shepherd.messages import Status
-from gridweb_agent.wire import End, Launch, Order, RunKey, RunReport, Wanted
+from gridweb_agent.wire import SEAT, End, Launch, Order, Output, RunKey, RunReport, Wanted
 
 MOST_RUNS_IN_A_REPORT = 1000
+MOST_OUTPUT_IN_A_REPORT = 2**22  # bytes
 
 
 @dataclass(slots=True)
@@ -18,6 +19,7 @@ class Run:
     serial: int = 0
     wanted: Wanted = "run"
     usage: dict[str, float] = field(default_factory=dict)
+    output: Output | None = None
     # An earlier agent recorded it, and may have died before it told the shepherd. Orders wait until that is known.
     in_doubt: bool = False
     deferred: list[tuple[Order, Launch | None]] = field(default_factory=list)
@@ -43,6 +45,13 @@ class Ledger:
 
     def bound_processors(self) -> set[int]:
         return {number for record in self.records() if not record.end for number in record.bound}
+
+    def home_of(self, key: RunKey) -> Record | None:
+        """For a parallel task: what holds its job's TMPDIR and cores on this host."""
+        if key.member <= 0:
+            return None
+        run = self.runs.get(key.with_member(SEAT)) or self.runs.get(key.with_member(0))
+        return run.record if run and not run.record.end else None
 
     def poll_begins(self) -> None:
         """Only the answer to a poll begun before an acknowledgement can still offer that run."""
@@ -89,6 +98,9 @@ class Ledger:
     def hear(self, run: Run, status: Status) -> None:
         record = run.record
         run.usage = status.usage
+        if status.output != run.output:
+            run.output = status.output
+            self._unreported[record.run] = None
         if (status.tmpdir, status.start, status.end) != (record.tmpdir, record.start, record.end):
             record.tmpdir, record.start, record.end = status.tmpdir, status.start, status.end
             self._note(record)
@@ -112,12 +124,16 @@ class Ledger:
         for key in keys:
             del self._unreported[key]
         if with_usage:
-            keys |= {key: None for key, run in self.runs.items() if run.usage}
-        runs = (self.runs[key] for key in keys)
-        return [
-            RunReport(run.record.run, run.serial, run.record.start, run.record.end, run.usage if with_usage else {})
-            for run in runs
-        ]
+            keys |= {key: None for key, run in self.runs.items() if run.usage or run.output}
+        reports, room = [], MOST_OUTPUT_IN_A_REPORT
+        for key in keys:
+            run = self.runs[key]
+            if run.output and (room := room - run.output.pending) < 0:
+                self._unreported[key] = None
+                continue
+            usage = run.usage if with_usage else {}
+            reports.append(RunReport(key, run.serial, run.record.start, run.record.end, usage, run.output))
+        return reports
 
     def acknowledged(self, reports: Iterable[RunReport]) -> None:
         for report in reports:

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from gridweb_agent.background import in_background
 from gridweb_agent.cores import Core, pin
 from gridweb_agent.journal import Journal, read_records
@@ -38,6 +40,10 @@ class Supervisor:
         launches = orders.launches
         pairs = ((order, None if order.launch is None else launches[order.launch]) for order in orders.orders)
         self._do(self.ledger.take(pairs, time.time()))
+        for feed in orders.feeds:
+            run = self.ledger.runs.get(feed.run)
+            if run and not run.record.end and (shepherd := self.pool.shepherds.get(run.record.shepherd)):
+                shepherd.send(feed)
 
     def save(self, sync: bool = True) -> bool:
         try:
@@ -99,7 +105,8 @@ class Supervisor:
             return
         for shepherd, (run, launch), pinning in zip(taken, runs, pinnings, strict=True):
             log.debug("%s goes to shepherd %s", run.record.run, shepherd.name)
-            shepherd.assign(run.record.run, run.wanted, launch, pinning)
+            home = self.ledger.home_of(run.record.run)
+            shepherd.assign(run.record.run, run.wanted, launch, pinning, home.tmpdir if home else None)
 
     def _provide(self, run: Run, launch: Launch) -> Pinning | None:
         """Put into the run's record what the next agent must know of it."""
@@ -107,9 +114,18 @@ class Supervisor:
             run.record.clear_token = tokens.command(self._site, launch, run.record.run, launch.clear_token)
         if not (launch.binding or launch.processors):
             return None
+        if run.record.run.member > 0:
+            return self._pin_task(run, launch)
         pinning = pin(self._cores, self.ledger.bound_processors(), launch)
         run.record.bound = pinning.bound
         return pinning
+
+    def _pin_task(self, run: Run, launch: Launch) -> Pinning:
+        """A parallel job's tasks share the cores that it is bound to on this host."""
+        home, anywhere = self.ledger.home_of(run.record.run), pin(self._cores, (), replace(launch, binding=None))
+        if not (home and home.bound and launch.binding):
+            return anywhere
+        return Pinning(home.bound if launch.binding.instance == "set" else anywhere.processors, home.bound)
 
     def _kill_if_deaf(self, run: Run, shepherd: Shepherd) -> None:
         status = shepherd.status

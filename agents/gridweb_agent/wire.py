@@ -6,7 +6,7 @@ both carry state, never deltas, so any of them may be repeated.
 
 import base64
 import json
-from typing import Literal, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 import msgspec
 
@@ -16,11 +16,20 @@ ORDERS_PATH = "/api/v1/agent/orders"  # POST Poll -> Orders, held for up to POLL
 REPORTS_PATH = "/api/v1/agent/reports"  # POST Reports -> {}, answered once they are on disk
 FILES_PATH = "/api/v1/agent/files"  # POST FileReply -> {}
 COMMANDS_PATH = "/api/v1/commands/"  # the q-commands, which an agent relays from its local socket
+COMMANDS = (
+    *("qacct", "qalter", "qconf", "qdel", "qhold", "qhost", "qlogin"),
+    *("qmod", "qresub", "qrls", "qrsh", "qselect", "qstat", "qsub"),
+)
 VOUCH_HEADER = "X-Gridweb-User"  # a relayed command's caller, as an encoded Account
 POLL_SECONDS = 25
+PIECE_BYTES = 2**17  # of one stream, in one message
+SEAT = -1  # the member that holds a slave host for a parallel run
 
 Message = TypeVar("Message")
 Wanted = Literal["run", "suspend", "kill"]
+Attachment = Literal["pipes", "terminal"]
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+Cells = Annotated[int, msgspec.Meta(ge=0, le=2**16 - 1)]
 # The step at which a run failed, other than by its own exit status.
 Failure = Literal[
     "owner",  # the owner has no account on the host
@@ -88,10 +97,14 @@ class Account(Wire):
     groups: list[str] = []
 
 
-class RunKey(msgspec.Struct, frozen=True, array_like=True):
+class RunKey(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
     job: int
     task: int  # 1 for a job that is no array
     attempt: int
+    member: int = 0  # within a tightly integrated run: SEAT, or the number of a task of `qrsh -inherit`
+
+    def with_member(self, member: int) -> "RunKey":
+        return RunKey(self.job, self.task, self.attempt, member)
 
 
 class Hook(Wire):
@@ -133,6 +146,7 @@ class Launch(Wire):
     stdout: str | None = None
     stderr: str | None = None
     merge: bool = False
+    attachment: Attachment | None = None  # a qrsh has its streams, and the paths are for hooks alone
     tmpdir: str = "/tmp"  # the parent of the job's own TMPDIR
     user_env: dict[str, str] = {}  # -v and -V; never shown to a process of another user
     submit_env: dict[str, str] = {}  # SGE_O_*; the submitter's too, so just as private
@@ -167,6 +181,44 @@ class Order(Wire):
     serial: int
     wanted: Wanted
     launch: int | None = None  # an index into Orders.launches; None once the run has started, or if it is to be killed
+
+
+class Input(Wire):
+    """All that a qrsh has to tell the process that it is attached to."""
+
+    turn: Count = 0  # rises with each change
+    offset: Count = 0
+    data: Annotated[bytes, msgspec.Meta(max_length=PIECE_BYTES)] = b""  # stays until Output.taken has passed it
+    closed: bool = False  # nothing follows `data`
+    taken: Count = 0  # bytes of output
+    size: tuple[Cells, Cells] = (0, 0)  # the terminal's rows and columns
+
+    @property
+    def end(self) -> int:
+        return self.offset + len(self.data)
+
+
+class Output(Wire):
+    """And all that the process has to tell it. Offsets count the bytes of both streams together."""
+
+    offset: int = 0
+    stdout: bytes = b""  # both stay until Input.taken has passed them
+    stderr: bytes = b""
+    taken: int = 0  # bytes of input
+    turn: int = 0  # of the newest input that has arrived
+
+    @property
+    def pending(self) -> int:
+        return len(self.stdout) + len(self.stderr)
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.pending
+
+
+class Feed(Wire, tag=True):
+    run: RunKey
+    input: Input
 
 
 class HealthCheck(Wire):
@@ -219,6 +271,7 @@ class Orders(Wire):
     launches: list[Launch] = []
     settings: HostSettings | None = None  # unless the poll's stamp is current
     files: list[FileRequest] = []
+    feeds: list[Feed] = []
 
 
 class Start(Wire):
@@ -236,6 +289,7 @@ class End(Wire):
     failure: Failure | None = None
     reason: str = ""  # a plain sentence, with every failure
     hook_status: int | None = None  # the exit status of the hook that failed
+    attached: bool = False  # to a qrsh, which cannot follow a second run
     host_lacks: bool = False  # the owner's account or home, or a shell: nothing that a user could have removed
     # Non-zero figures by qacct's names: ru_utime, ru_stime, ru_maxrss (KiB)... cpu (s), mem (GiB s), io (GiB),
     # maxvmem (bytes).
@@ -250,6 +304,7 @@ class RunReport(Wire):
     start: Start | None = None  # None if the job's own process never started
     end: End | None = None
     usage: dict[str, float] = {}  # of a live run, with each load report: cpu, mem, io, vmem, maxvmem, rss, maxrss
+    output: Output | None = None  # if a qrsh is attached; also with each load report
 
 
 class Reports(Wire):

@@ -14,10 +14,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-VARIABLES = "HOME", "LOGNAME", "PATH", "SHELL", "MAIL", "TZ"
-DEFAULTS = {"qsub": ".sge_request", "qstat": ".sge_qstat"}
+VARIABLES = "HOME", "LOGNAME", "PATH", "SHELL", "MAIL", "TZ", "TERM", "JOB_ID"
+DEFAULTS = {"qsub": ".sge_request", "qrsh": ".sge_request", "qlogin": ".sge_request", "qstat": ".sge_qstat"}
 LARGEST_FILE = 5 * 2**20
-SUBMITTERS = "qsub", "qalter", "qresub"
+SUBMITTERS = "qsub", "qalter", "qresub", "qrsh", "qlogin"
 PUNCTUATION = str.maketrans("\"'", "  ")
 
 
@@ -37,13 +37,20 @@ def main() -> None:
 
 def _converse(name: str, sent: "dict[str, Any]") -> int:
     connection = Connection()
+    for_a_job = name == "qrsh" and "-inherit" in sent["argv"]  # which must outlast the server
     while True:
-        answer = connection.call(name, fastjson.dumps(sent), for_ever="resume" in sent)
+        answer = connection.call(name, fastjson.dumps(sent), for_ever=for_a_job or "resume" in sent)
         if "need" in answer:
             _supply(name, sent, answer)
             continue
         _write(1, answer.get("stdout", ""))
         _write(2, answer["stderr"])
+        if answer.get("attach"):
+            from gridweb_client.attachment import attach
+
+            status, message = attach(connection, answer["attach"])
+            _write(2, message and f"{message}\n")
+            return status
         if answer.get("resume") is None:
             return int(answer["status"])
         sent["resume"] = answer["resume"]
@@ -82,7 +89,7 @@ def _supply(name: str, sent: "dict[str, Any]", answer: "dict[str, str]") -> None
         sent.update(env=_environment(), whole_env=True)
     elif need == "edit" and name == "qconf" and "edit" not in sent:
         sent["edit"] = {"text": _edit(text), "note": answer["note"]}
-    elif need == "jsv" and name == "qsub" and _follows("-jsv", text, sent):
+    elif need == "jsv" and name in ("qsub", "qrsh", "qlogin") and _follows("-jsv", text, sent):
         sent.setdefault("verdicts", []).append(_verify(text, answer["note"]))
     else:
         raise Failure(f"the server asked for what this command does not give: {need} {text[:200]}")

@@ -1,13 +1,14 @@
 from django.urls import path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
-from gridweb.api import accounts, agents, alerts, cluster, configuration, control, insight, jobs, planning
+from gridweb.api import accounts, agents, alerts, cluster, configuration, control, insight, jobs, parallel, planning
 from gridweb.api.base import no_such_endpoint
 
 urlpatterns = [
     *agents.urlpatterns,
     *jobs.urlpatterns,
     *control.urlpatterns,
+    *parallel.urlpatterns,
     *planning.urlpatterns,
     *insight.urlpatterns,
     *cluster.urlpatterns,

@@ -12,7 +12,14 @@ from gridweb.cluster.kinds.hosts import ADMIN_HOST, COMPLEX, HOST
 from gridweb.cluster.kinds.people import ACCESS_LIST, MANAGER, OPERATOR, PROJECT, USER
 from gridweb.cluster.kinds.queues import LIMITED, PE, QUEUE, processor_ranges
 from gridweb.cluster.kinds.settings import GLOBAL, HOST_CONFIGURATION, SCHEDULER, jsv_timeout, switched_on
-from gridweb.cluster.resolved import Configuration, HostSettings, QueueSettings, Settings, SettingsByInstance
+from gridweb.cluster.resolved import (
+    Configuration,
+    HostSettings,
+    PeSettings,
+    QueueSettings,
+    Settings,
+    SettingsByInstance,
+)
 from gridweb.language.configuration.lists import resource_ids
 from gridweb.language.configuration.types import Attributes, is_none, parse_formula, spelled
 from gridweb.language.reporting import parse_reporting
@@ -50,7 +57,7 @@ def resolve(inventory: Inventory, stamp: str) -> Configuration:
         attributes=attributes,
         queue_settings=by_instance,
         host_settings={name: host_settings(conf | own) for name, own in [("global", {}), *each(HOST_CONFIGURATION)]},
-        pe_commands={name: (values["start_proc_args"], values["stop_proc_args"]) for name, values in each(PE)},
+        pe_settings={name: PeSettings(*(values[key] for key in PeSettings._fields)) for name, values in each(PE)},
         projects={name: Access(frozenset(values["acl"]), frozenset(values["xacl"])) for name, values in each(PROJECT)},
         default_projects={name: values["default_project"] for name, values in each(USER)},
         departments={

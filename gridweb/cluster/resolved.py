@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gridweb.cluster.user_map import UserMap
 from gridweb.language.reporting import Reporting
@@ -41,6 +42,16 @@ class SettingsByInstance(dict[tuple[str, str], QueueSettings]):
 
     def __missing__(self, instance: tuple[str, str]) -> QueueSettings:
         return self.defaults[instance[0]]
+
+
+class PeSettings(NamedTuple):
+    """What a parallel environment means for a job once it is placed there."""
+
+    start_proc_args: str | None = None
+    stop_proc_args: str | None = None
+    control_slaves: bool = False
+    job_is_first_task: bool = True
+    accounting_summary: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +110,7 @@ class Configuration:
     attributes: Mapping[str, Complex]  # by name and by shortcut
     queue_settings: SettingsByInstance
     host_settings: Mapping[str, HostSettings]  # "global", and each host that has a configuration of its own
-    pe_commands: Mapping[str, tuple[str | None, str | None]]  # start_proc_args, stop_proc_args
+    pe_settings: Mapping[str, PeSettings]
     projects: Mapping[str, Access]
     default_projects: Mapping[str, str | None]  # for each user object
     departments: Mapping[str, str]  # by user, or by "@group"

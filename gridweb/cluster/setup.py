@@ -31,7 +31,7 @@ def create_cluster(manager: str, host: str) -> None:
     draft.add(ACCESS_LIST, "defaultdepartment", type="DEPT")
     draft.add(HOST_GROUP, "@allhosts")
     draft.add(PE, "smp", slots=MAX_SLOTS, allocation_rule="$pe_slots")
-    draft.add(PE, "mpi", slots=MAX_SLOTS, allocation_rule="$fill_up")
+    draft.add(PE, "mpi", slots=MAX_SLOTS, allocation_rule="$fill_up", control_slaves=True)
     draft.add(QUEUE, "all.q", hostlist="@allhosts", pe_list="smp mpi")
     save(plan(draft), SERVER)
 

@@ -42,17 +42,25 @@ class Invocation(msgspec.Struct):
     argv: list[str]  # without the command's name
     key: str = ""  # the same in every repeat of this run, so that it takes effect once
     cwd: str = ""
-    env: dict[str, str] = {}  # HOME, LOGNAME, PATH, SHELL, MAIL, TZ and SGE_*...
+    env: dict[str, str] = {}  # HOME, LOGNAME, PATH, SHELL, MAIL, TZ, TERM, JOB_ID and SGE_*...
     whole_env: bool = False  # ...unless all of it was asked for
     zone: str = ""
     utc_offset: int = 0
     terminal: bool = False  # standard error is one
-    # By the name asked for. Unasked, qsub sends ~/.sge_request and .sge_request, and qstat its .sge_qstat files.
+    # By the name asked for. Unasked, qsub and qrsh send their .sge_request files, and qstat its .sge_qstat files.
     files: dict[str, str | Unreadable] = {}
     stdin: str | None = None
     edit: Edit | None = None
     verdicts: list[Verdict] = []  # in the order in which they were asked for
     resume: str | None = None
+
+
+class Attach(msgspec.Struct):
+    """Has the front end join its standard streams to a process, and exit as that does."""
+
+    stream: tuple[int, int, int, int]
+    stdin: bool
+    terminal: bool
 
 
 class Need(Exception):
@@ -69,6 +77,7 @@ class Call:
     status: int = 0
     resume: str | None = None
     topic: str | None = None
+    attach: Attach | None = None
 
     def say(self, line: str) -> None:
         self.stdout.append(line)

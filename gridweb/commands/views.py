@@ -10,16 +10,14 @@ from gridweb.commands.call import Call, Invocation, Need
 from gridweb.language.errors import NotFound, Refusal
 from gridweb.parking import park
 from gridweb.services.identity import identify_user
-from gridweb_agent.wire import POLL_SECONDS, decode, encode
-
-NAMES = "qacct", "qalter", "qconf", "qdel", "qhold", "qhost", "qmod", "qresub", "qrls", "qselect", "qstat", "qsub"
+from gridweb_agent.wire import COMMANDS, POLL_SECONDS, decode, encode
 
 log = logging.getLogger(__name__)
 
 
 def run_command(request: HttpRequest, name: str) -> HttpResponse:
     try:
-        if name not in NAMES or request.method != "POST":
+        if name not in COMMANDS or request.method != "POST":
             raise NotFound(f"{name} is not a command of this server")
         call = Call(identify_user(request), decode(request.body, Invocation))
     except (Refusal, ValueError) as error:
@@ -33,7 +31,8 @@ def run_command(request: HttpRequest, name: str) -> HttpResponse:
         return _answer(stderr=f"error: the server failed to run {name}; its log has the details\n", status=1)
     if call.topic and not (call.stdout or call.stderr) and (parked := park(request, POLL_SECONDS, call.topic)):
         return parked
-    return _answer(stdout=_text(call.stdout), stderr=_text(call.stderr), status=call.status, resume=call.resume)
+    said = {"stdout": _text(call.stdout), "stderr": _text(call.stderr)}
+    return _answer(**said, status=call.status, resume=call.resume, attach=call.attach)
 
 
 def run(name: str, call: Call) -> None:

@@ -22,7 +22,7 @@ from gridweb.jobs.progress import HoldKind, Progress
 from gridweb.jobs.rows import JobRow, RunRow
 from gridweb.language.errors import NotFound
 from gridweb.language.ranges import MAX_TASK_ID
-from gridweb.services import jobs, structure, usage
+from gridweb.services import jobs, pe_tasks, structure, usage
 from gridweb.services.jobs import Job
 from gridweb.services.output import Stream
 from gridweb.services.permissions import is_manager, is_operator
@@ -80,6 +80,7 @@ def job_page(caller: Caller, query: QueryDict, job_id: int) -> Context:
         "may": _permitted(caller, job),
         "grid": _grid(row, task) if row.is_array else None,
         "use": _use(row, run) if run and run.started_at else None,
+        "shares": pe_tasks.shares(run) if run and run.phase and not run.ended_at else [],
         "graph": graph.drawing(structure.dependency_graph(job_id)),
         "conditions": [(label, getattr(spec, field)) for field, label in CONDITIONS.items() if getattr(spec, field)],
     }

@@ -2,14 +2,16 @@
 
 import logging
 import time
+from operator import attrgetter
 
 from gridweb.cluster.resolved import Configuration
 from gridweb.database import sql
 from gridweb.dispatch import hosts
-from gridweb.dispatch.launch import launch_for
-from gridweb.jobs import rows
+from gridweb.dispatch.launch import launch_for, member_launch
+from gridweb.jobs import members, rows
 from gridweb.jobs.changes import changing
 from gridweb.jobs.ledger import Ledger
+from gridweb.jobs.members import Member
 from gridweb.jobs.rows import RunRow
 from gridweb.jobs.transitions import finish
 from gridweb_agent.wire import End, Order, Orders
@@ -24,27 +26,35 @@ def orders_for(configuration: Configuration, host: str, after: int) -> Orders:
     """What an unheard host is to do stays here until it has reported again."""
     pending = "host = %s AND order_serial > %s ORDER BY order_serial LIMIT %s"
     with sql.snapshot():
-        runs = rows.runs_where(pending, host, after, MAX_ORDERS)
-        if not runs or not hosts.is_heard(host):
+        due: list[RunRow | Member] = [*rows.runs_where(pending, host, after, MAX_ORDERS)]
+        if others := members.where(pending, host, after, MAX_ORDERS):
+            due = sorted([*due, *others], key=attrgetter("order_serial"))[:MAX_ORDERS]
+        if not due or not hosts.is_heard(host):
             return Orders()
-        runs = _as_many_as_fit(runs)
-        to_start = {run.job_id for run in runs if _needs_launch(run)}
+        due = _as_many_as_fit(due)
+        to_start = {each.job_id for each in due if _needs_launch(each)}
         jobs, submissions = rows.jobs_by_id(to_start), rows.submissions(to_start)
+        their_runs = rows.runs_by_id({member.run_id for member in others})
     answer = Orders()
+    launches = answer.launches
     shared: dict[tuple[int, str, bool], int] = {}
-    for run in runs:
+    for run in due:
         launch = None
         if _needs_launch(run):
-            job = jobs[run.job_id]
-            launch = shared.setdefault((job.id, run.granted, run.task in job.progress.restarted), len(shared))
-            if launch == len(answer.launches):
-                queue = configuration.queue_settings[run.queue, host]
-                answer.launches.append(launch_for(configuration, queue, job, submissions[job.id].read_spec(), run))
+            job, launch = jobs[run.job_id], len(launches)
+            if isinstance(run, Member):
+                spec = submissions[job.id].read_spec()
+                launches.append(member_launch(configuration, job, spec, their_runs[run.run_id], run))
+            else:
+                launch = shared.setdefault((job.id, run.granted, run.task in job.progress.restarted), launch)
+                if launch == len(launches):
+                    queue = configuration.queue_settings[run.queue, host]
+                    launches.append(launch_for(configuration, queue, job, submissions[job.id].read_spec(), run))
         answer.orders.append(Order(run.key, run.order_serial or 0, run.wanted, launch))
     return answer
 
 
-def _as_many_as_fit(runs: list[RunRow]) -> list[RunRow]:
+def _as_many_as_fit(runs: list[RunRow | Member]) -> list[RunRow | Member]:
     """The rest come with the next poll."""
     measure = "SELECT job_id, length(spec) FROM jobs_submission WHERE job_id IN ({})"
     sizes, room = dict(sql.select_among(measure, {run.job_id for run in runs})), MAX_ORDER_BYTES
@@ -52,13 +62,17 @@ def _as_many_as_fit(runs: list[RunRow]) -> list[RunRow]:
     for count, run in enumerate(runs):
         if room <= 0:
             return runs[:count]
-        if (run.job_id, run.granted) not in counted:
+        if isinstance(run, Member):
+            room -= sizes[run.job_id] + len(run.request)
+        elif (run.job_id, run.granted) not in counted:
             counted.add((run.job_id, run.granted))
             room -= sizes[run.job_id]
     return runs
 
 
-def _needs_launch(run: RunRow) -> bool:
+def _needs_launch(run: RunRow | Member) -> bool:
+    if isinstance(run, Member):
+        return run.started_at is None and run.wanted != "kill"
     return run.state == "transferring" and not run.ending
 
 

@@ -24,6 +24,23 @@ RULES = {
     "has a run whose state is not in its history": """
         SELECT job_id FROM (
             SELECT job_id, id, state FROM jobs_run EXCEPT SELECT job_id, run_id, kind FROM jobs_event)""",
+    "has finished a run that still has a task or a seat": """
+        SELECT member.job_id FROM jobs_member member JOIN jobs_run run ON run.id = run_id
+        WHERE member.ended_at IS NULL AND (run.ended_at IS NOT NULL OR phase = '')""",
+    "has a tightly integrated run in the wrong phase": """
+        SELECT job_id FROM jobs_run WHERE phase != '' AND (
+            (phase = 'closed') != (state = 'finished')
+            OR phase = 'gathering' AND (state != 'transferring' OR order_serial IS NOT NULL))""",
+    "has a run that waits for no task or seat": """
+        SELECT job_id FROM jobs_run run WHERE ended_at IS NULL AND phase IN ('gathering', 'closing') AND NOT EXISTS (
+            SELECT 1 FROM jobs_member WHERE run_id = run.id AND ended_at IS NULL
+            AND CASE phase WHEN 'closing' THEN number > 0 AND wanted = 'kill' ELSE started_at IS NULL END)""",
+    "has more tasks on a host than slots": """
+        SELECT member.job_id FROM jobs_member member JOIN jobs_run run ON run.id = run_id
+        WHERE member.ended_at IS NULL AND number > 0 GROUP BY run_id, member.host HAVING count(*) > (
+            SELECT total(json_extract(value, '$[2]')) FROM json_each(granted, '$[0]')
+            WHERE json_extract(value, '$[1]') = member.host)""",
+    "has an ended task with no result": "SELECT job_id FROM jobs_member WHERE (ended_at IS NULL) != (result = '')",
     "has a dependency on or of a finished job": """
         SELECT job_id FROM jobs_dependency JOIN jobs_job job ON job.id IN (job_id, predecessor_id)
         WHERE finished_at IS NOT NULL""",

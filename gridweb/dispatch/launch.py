@@ -1,11 +1,15 @@
 """Turns a job and the place that it was given into the instructions for its host."""
 
+import os
 import re
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from gridweb.cluster.gpus import GPU
-from gridweb.cluster.resolved import Configuration, HostSettings, QueueSettings
+from gridweb.cluster.resolved import Configuration, HostSettings, PeSettings, QueueSettings
 from gridweb.jobs.categories import demand_of
+from gridweb.jobs.members import Member
 from gridweb.jobs.rows import JobRow, RunRow
 from gridweb.language.binding import parse_binding
 from gridweb.language.errors import Denied
@@ -14,12 +18,14 @@ from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import JobSpec
 from gridweb.language.values import LIMITS
 from gridweb.scheduler.types import Demand, Grant
-from gridweb_agent.wire import HealthCheck, Hook, Launch
+from gridweb_agent.wire import HealthCheck, Hook, Launch, decode
 
 PER_SLOT_LIMITS = frozenset({"cpu", "data", "stack", "rss", "vmem"})
 TOKEN_SECONDS = 24 * 3600  # without a token_extend_time
 RENEWAL_LEAD_SECONDS = 1800
 UNLIMITED = 2.0**62
+NO_PE = PeSettings()
+NO_TOKEN = dict.fromkeys(("set_token", "clear_token", "renew_token_seconds"))
 AS_USER = re.compile(r"([\w.-]+)@(.*)", re.DOTALL)
 WORD = re.compile(r"""'([^']*)'|"([^"]*)"|(\S+)""")
 SIGNAL = re.compile(r"SIG[A-Z0-9]+|[0-9]+")
@@ -27,7 +33,7 @@ SIGNAL = re.compile(r"SIG[A-Z0-9]+|[0-9]+")
 
 def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, spec: JobSpec, run: RunRow) -> Launch:
     grant, host = run.grant, configuration.settings_of(run.host)
-    pe_start, pe_stop = configuration.pe_commands.get(grant.pe or "", (None, None))
+    pe = configuration.pe_settings.get(grant.pe or "", NO_PE)
     variables = {"host": run.host, "queue": run.queue, "job_owner": job.owner, "job_name": job.name}
     variables |= {"job_id": str(job.id), "pe": grant.pe or "", "pe_slots": str(grant.slots)}
     variables["processors"] = queue.processors_text
@@ -54,13 +60,14 @@ def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, 
         login_shells=list(host.login_shells),
         workdir=spec.workdir,
         stdin=path_for_host(spec.stdin, run.host),
-        stdout=path_for_host(spec.stdout, run.host),
-        stderr=path_for_host(spec.stderr, run.host),
+        stdout=os.devnull if spec.attachment else path_for_host(spec.stdout, run.host),
+        stderr=os.devnull if spec.attachment else path_for_host(spec.stderr, run.host),
         merge=spec.merge,
+        attachment=spec.attachment,
         tmpdir=queue.tmpdir,
         user_env=spec.env,
         submit_env={f"SGE_O_{name}": value for name, value in spec.submit_env.items()},
-        job_env=_job_variables(spec, grant, run.task in job.progress.restarted) | _gpu_variables(configuration, run),
+        job_env=_job_variables(spec, run, run.task in job.progress.restarted) | _gpu_variables(configuration, run),
         limits=_limits(queue, demand, grant, slots),
         # Grid Engine leaves `ulimit -m` as it is, which binds nothing. The job as a whole gets its share for each slot.
         ulimits={name: limit for name, limit in one_slots.items() if name.endswith("rss")},
@@ -75,9 +82,9 @@ def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, 
         notify=spec.notify,
         notify_seconds=queue.notify,
         prolog=_hook(queue.prolog or host.prolog, variables),
-        pe_start=_hook(pe_start, variables),
+        pe_start=_hook(pe.start_proc_args, variables),
         starter=_hook(queue.starter_method, variables),
-        pe_stop=_hook(pe_stop, variables),
+        pe_stop=_hook(pe.stop_proc_args, variables),
         epilog=_hook(queue.epilog or host.epilog, variables),
         suspend_method=_method(queue.suspend_method, variables),
         resume_method=_method(queue.resume_method, variables),
@@ -85,12 +92,30 @@ def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, 
     )
 
 
+def member_launch(configuration: Configuration, job: JobRow, spec: JobSpec, run: RunRow, member: Member) -> Launch:
+    """The job as it would start on the member's host, without what happens only once for a job or for a host."""
+    there = replace(run, queue=member.queue, host=member.host)
+    queue = configuration.queue_settings[member.queue, member.host]
+    if member.is_seat:
+        return launch_for(configuration, queue, job, replace(spec, script=None, command="none", env={}), there)
+    task = decode(member.request, JobSpec)
+    task = replace(
+        task,
+        env=spec.env | task.env,
+        workdir=task.workdir or spec.workdir,
+        **{name: getattr(spec, name) for name in ("submit_env", "account", "tasks", "binding", "notify")},
+    )
+    launch = launch_for(configuration, queue, job, task, there)
+    return replace(launch, prolog=None, pe_start=None, pe_stop=None, epilog=None, **NO_TOKEN)
+
+
 def health_check(host: HostSettings) -> HealthCheck | None:
     check = _hook(host.health_check, {})
     return HealthCheck(check.argv, host.health_check_interval, host.health_check_timeout) if check else None
 
 
-def _job_variables(spec: JobSpec, grant: Grant, restarted: bool) -> dict[str, str]:
+def _job_variables(spec: JobSpec, run: RunRow, restarted: bool) -> dict[str, str]:
+    grant = run.grant
     first = last = step = "undefined"
     if spec.tasks:
         ranges = parse_ranges(spec.tasks)
@@ -109,7 +134,7 @@ def _job_variables(spec: JobSpec, grant: Grant, restarted: bool) -> dict[str, st
     if grant.pe:
         variables["PE"] = grant.pe
     for part in grant.parts:
-        for resource, ids in part.ids if part.host == grant.parts[0].host else ():
+        for resource, ids in part.ids if part.host == run.host else ():
             name = f"SGE_HGR_{resource}"
             variables[name] = " ".join([*variables.get(name, "").split(), *ids])
     return variables

@@ -7,39 +7,45 @@ import msgspec
 
 from gridweb.cluster.current import current
 from gridweb.cluster.gpus import offer_gpus
-from gridweb.dispatch import delivery, host_faults, hosts, start_failures
-from gridweb.jobs import rows, transitions
+from gridweb.dispatch import delivery, host_faults, hosts, slaves, start_failures, streams
+from gridweb.jobs import members, rows, transitions
 from gridweb.jobs.changes import changing
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.results import blames_queue, printable
 from gridweb.jobs.rows import RunRow
-from gridweb_agent.wire import Reports, RunReport
+from gridweb_agent.wire import Reports, RunKey, RunReport
 
 log = logging.getLogger(__name__)
 
 
 def receive(host: str, reports: Reports) -> None:
-    with changing(ask_for_cycle=any(report.end for report in reports.runs)) as ledger:
-        runs = rows.runs_by_key([report.run for report in reports.runs])
+    with changing(ask_for_cycle=any(report.end and not report.run.member for report in reports.runs)) as ledger:
+        runs = rows.runs_by_key([report.run for report in reports.runs if not report.run.member])
         own = {key: run for key, run in runs.items() if run.host == host}
         if factors := current().usage_scaling.get(host):
             _scale(reports.runs, factors)
         apply(ledger, ((own[report.run], report) for report in reports.runs if report.run in own))
+        slaves.apply(ledger, host, (report for report in reports.runs if report.run.member))
         if reports.holding is not None:
-            held = set(reports.holding)
-            live = map(ledger.adopt_run, rows.runs_where(f"{rows.LIVE} AND +host = %s", host))
-            delivered = [run for run in live if run.state == "running" or run.order_serial is None]
-            forgotten = [run for run in delivered if run.key not in held]
-            delivery.give_up(ledger, forgotten, f"lost: the agent on {host} restarted with no record of it")
+            _give_up_forgotten(ledger, host, set(reports.holding))
         if reports.load is not None:
             if not hosts.is_heard(host):
                 log.info("host %s is heard", host)
                 delivery.resend_all(ledger, host)
+                slaves.resend_all(ledger, host)
             hosts.hear(host, reports.load, reports.global_load)
         if reports.health is not None:
             host_faults.hear_health(ledger, host, printable(reports.health))
         if reports.gpus is not None:
             offer_gpus(host, reports.gpus)
+
+
+def _give_up_forgotten(ledger: Ledger, host: str, held: set[RunKey]) -> None:
+    reason = f"lost: the agent on {host} restarted with no record of it"
+    live = map(ledger.adopt_run, rows.runs_where(f"{rows.LIVE} AND +host = %s AND phase != 'gathering'", host))
+    delivered = [run for run in live if run.state == "running" or run.order_serial is None]
+    delivery.give_up(ledger, [run for run in delivered if run.key not in held], reason)
+    slaves.give_up(ledger, host, reason, held)
 
 
 def _scale(reports: Iterable[RunReport], factors: Mapping[str, float]) -> None:
@@ -56,12 +62,15 @@ def apply(ledger: Ledger, reports: Iterable[tuple[RunRow, RunReport]]) -> None:
             started.append(run)
         if run.order_serial is not None and report.serial >= run.order_serial:
             ledger.acknowledge(run)
-        if run.state == "finished":
+        if run.state == "finished" or run.phase == "closing":
             continue
+        if report.output:
+            streams.hear_output(run.key, run.host, report.output)
         if report.end:
             ends.append((run, report.end))
         elif report.usage:
-            ledger.touch(run).measured = msgspec.json.encode(report.usage).decode()
+            usage = members.with_tasks(run, report.usage) if run.phase else report.usage
+            ledger.touch(run).measured = msgspec.json.encode(usage).decode()
     transitions.finish(ledger, [(run, start_failures.counted(ledger, run, end)) for run, end in ends])
     start_failures.review(ledger, started, [run for run, end in ends if end.host_lacks])
     for run, end in ends:

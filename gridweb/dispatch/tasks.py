@@ -6,7 +6,7 @@ from celery import shared_task
 from msgspec.structs import replace
 
 from gridweb.cluster.current import current
-from gridweb.dispatch import delivery, hosts, simulation, thresholds
+from gridweb.dispatch import delivery, hosts, simulation, slaves, streams, thresholds
 from gridweb.dispatch.runner import runner
 from gridweb.jobs import mail, rows
 from gridweb.jobs.changes import changing
@@ -23,6 +23,8 @@ def schedule() -> None:
 def sweep_deadlines() -> None:
     hosts.mark_unheard(runner.started)
     delivery.resend_overdue()
+    slaves.resend_overdue()
+    streams.sweep()
     _admit_deferred()
     thresholds.step()
     simulation.play_hosts()

@@ -1,6 +1,7 @@
 """Finished runs as the lines of Grid Engine's accounting file, and as JSON lines."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from gridweb.cluster.current import current
 from gridweb.cluster.resolved import Configuration
@@ -20,20 +21,24 @@ WITH_FRACTION = "ru_maxrss", "ru_inblock"
 RESOURCE_FORMAT = ":".join("{:f}" if name in WITH_FRACTION else "{:.0f}" for name in RESOURCE_USAGE)
 
 
-def finished(after: int, last: int) -> dict[int, Record]:
-    """The runs that ended in these events, by id and in that order."""
+def finished(after: int, last: int) -> dict[int, list[Record]]:
+    """The records of the runs that ended in these events, by id and in that order."""
     ids = [run for (run,) in sql.select(f"{ENDED_AFTER} %s AND id <= %s ORDER BY id", [after, last])]
     found = {record.run.id: record for record in accounting.records_by_id(ids)}
-    return {run: found[run] for run in ids}
+    return {run: accounting.itemised(found[run]) for run in ids}
+
+
+def _records(after: int, last: int) -> Iterator[Record]:
+    return chain.from_iterable(finished(after, last).values())
 
 
 def classic_lines(after: int, last: int) -> Iterator[str]:
     configuration = current()
-    return (classic_line(configuration, record) for record in finished(after, last).values())
+    return (classic_line(configuration, record) for record in _records(after, last))
 
 
 def json_lines(after: int, last: int) -> Iterator[str]:
-    return (encode(accounting.describe_record(record)).decode() for record in finished(after, last).values())
+    return (encode(accounting.describe_record(record)).decode() for record in _records(after, last))
 
 
 def classic_line(configuration: Configuration, record: Record) -> str:
@@ -50,7 +55,7 @@ def classic_line(configuration: Configuration, record: Record) -> str:
         f":{RESOURCE_FORMAT.format(*[used.get(name, 0) for name in RESOURCE_USAGE])}"
         f":{joined(demand_of(run.category_id).project or 'NONE', record.department, grant.pe or 'NONE')}"
         f":{grant.slots}:{run.task if record.is_array else 0}:{cpu:f}:{mem:f}:{io:f}"
-        f":{joined(category_text(run.category_id))}:{iow:f}:NONE:{used.get('maxvmem', 0):f}:0:0"
+        f":{joined(category_text(run.category_id))}:{iow:f}:{record.pe_task or 'NONE'}:{used.get('maxvmem', 0):f}:0:0"
     )
 
 

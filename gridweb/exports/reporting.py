@@ -68,7 +68,7 @@ class Report:
                 job = jobs[event.job]
                 yield f"{at}:new_job:{at}:{job.id}:-1:NONE:{about[job.id]}:{_priority(job)}"
             if run and event.kind == "finished":
-                yield f"{at}:acct:{classic_line(configuration, records[run.id])}"
+                yield from (f"{at}:acct:{classic_line(configuration, record)}" for record in records[run.id])
             if self._settings.joblog:
                 yield _job_log(event, jobs[event.job], run, about[event.job])
             if run and self._consumables and event.kind in SIGNS:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from django.db import transaction
 
 from gridweb import wake
-from gridweb.jobs import dependencies
+from gridweb.jobs import dependencies, tight
 from gridweb.jobs.ledger import Ledger
 
 
@@ -18,6 +18,7 @@ def changing(actor: object = "", ask_for_cycle: bool = True) -> Iterator[Ledger]
         ledger = Ledger(time.time(), str(actor))
         yield ledger
         ledger.actor = ""
+        tight.follow(ledger)
         dependencies.release(ledger)
         ledger.flush()
         if ask_for_cycle:

@@ -21,6 +21,7 @@ def abandon(ledger: Ledger, runs: list[RunRow]) -> None:
     """End runs without waiting for their hosts, which are still told to kill them."""
     for run in runs:
         kill(ledger, run, "delete")
+        ledger.touch(run).phase = "closed" if run.phase else ""
     finish(ledger, ((run, End(ledger.now, failure="killed")) for run in runs))
     for run in runs:
         ledger.order(run)

@@ -22,6 +22,7 @@ EventKind = Literal[
     "running",
     "finished",  # of a run
     "resent",
+    "gathered",  # the slave hosts of a run
     "deleted",
     "killing",
     "held",
@@ -90,7 +91,12 @@ class Ledger:
 
     def order(self, run: RunRow) -> None:
         """Tell the run's host what is wanted of it, until it acknowledges."""
-        self._ordered[run.id] = self.touch(run)
+        self.touch(run)
+        if run.phase not in ("gathering", "closing"):  # it has not got the run yet, or is done with it
+            self._ordered[run.id] = run
+
+    def tight_runs(self) -> list[RunRow]:
+        return [run for run, _ in self._changed_runs.values() if run.phase]
 
     def acknowledge(self, run: RunRow) -> None:
         self._ordered.pop(run.id, None)

@@ -111,6 +111,8 @@ class Run(models.Model):
     measured = models.TextField()  # its usage, as a JSON object
     result = models.TextField()  # a Result
     binding = models.TextField(db_default="")  # what came of -binding, as its host told it
+    phase = models.CharField(max_length=9, db_default="")  # if it is tightly integrated; see `tight`
+    own_end = models.TextField(db_default="")  # its script's End, unless its tasks are accounted in sum
 
     class Meta:
         constraints = [
@@ -129,6 +131,39 @@ class Run(models.Model):
             models.Index(fields=["host", "order_serial"], condition=Q(order_serial__isnull=False), name="run_order"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="run_due"),
             models.Index(fields=["suspension"], condition=Q(suspension__gt=""), name="run_suspended"),
+        ]
+
+
+class Member(models.Model):
+    """A slave host's seat in a tightly integrated run, or one of that run's tasks."""
+
+    id = models.BigIntegerField(primary_key=True)
+    run = models.ForeignKey(Run, models.CASCADE, db_index=False)
+    job = models.ForeignKey(Job, models.CASCADE, db_index=False)
+    task = models.IntegerField()  # this and the next are its run's
+    attempt = models.IntegerField()
+    number = models.IntegerField()  # SEAT, or counted from 1
+    queue = models.CharField(max_length=255)
+    host = models.CharField(max_length=255)
+    receipt = models.CharField(max_length=255, null=True)  # noqa: DJ001 (the idempotency key; NULLs never collide)
+    request = models.TextField()  # a JobSpec, until it has ended
+    wanted = models.CharField(max_length=7)
+    order_serial = models.BigIntegerField(null=True)  # as for a run, like the rest
+    due_at = models.FloatField(null=True)
+    started_at = models.FloatField(null=True)
+    ended_at = models.FloatField(null=True)
+    measured = models.TextField()
+    result = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["job", "task", "attempt", "number", "host"], name="one_member"),
+            models.UniqueConstraint(fields=["job", "receipt"], name="one_member_for_a_request"),
+        ]
+        indexes = [
+            models.Index(fields=["run"], condition=Q(ended_at__isnull=True), name="member_live"),
+            models.Index(fields=["host", "order_serial"], condition=Q(order_serial__isnull=False), name="member_order"),
+            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="member_due"),
         ]
 
 

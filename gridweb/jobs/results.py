@@ -84,6 +84,8 @@ def judge(end: End, ending: Ending, started: bool) -> Result:
         failed, fate, reason = 25, "rescheduled", "killed to be rescheduled"
     elif ending == "delete" and (end.failure == "killed" or fate not in ("succeeded", "failed")):
         fate, reason = "deleted", "killed: the job was deleted" if started else "deleted before it started"
+    if end.attached and (fate == "error" or (started and fate in ("rescheduled", "retried"))):
+        fate = "failed"
     return Result(fate, reason, failed, end.exit_status, end.signal, end.core_dumped, not started)
 
 
@@ -94,9 +96,10 @@ def blames_queue(end: End) -> bool:
 
 def _verdict(end: End) -> tuple[int, Fate]:
     status = end.hook_status if end.failure else end.exit_status
-    if status == RESCHEDULE_STATUS:
+    asks = end.failure or not end.attached  # to a qrsh, every status is a plain one
+    if asks and status == RESCHEDULE_STATUS:
         return 25, "rescheduled"
-    if status == ERROR_STATUS:
+    if asks and status == ERROR_STATUS:
         return 30, "error"
     if end.failure:
         return FAILURES[end.failure]
@@ -107,4 +110,4 @@ def _describe(end: End) -> str:
     if end.signal:
         return f"killed by {signal_name(end.signal)}" + ", core dumped" * end.core_dumped
     meaning = {RESCHEDULE_STATUS: ", which asks for another run", ERROR_STATUS: ", which asks for the error state"}
-    return f"exited with status {end.exit_status}{meaning.get(end.exit_status or 0, '')}"
+    return f"exited with status {end.exit_status}{'' if end.attached else meaning.get(end.exit_status or 0, '')}"

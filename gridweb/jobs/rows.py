@@ -16,6 +16,7 @@ from gridweb.scheduler.types import Demand, Grant
 from gridweb_agent.wire import Account, RunKey, Wanted, decode
 
 RunState = Literal["transferring", "running", "finished"]
+Phase = Literal["", "gathering", "open", "closing", "closed"]
 MAX_ID = 2**63 - 1
 UNFINISHED = "finished_at IS NULL"
 LIVE = "ended_at IS NULL"
@@ -85,6 +86,8 @@ class RunRow(msgspec.Struct, gc=False):
     measured: str = ""
     result: str = ""
     binding: str = ""
+    phase: Phase = ""
+    own_end: str = ""
 
     @property
     def key(self) -> RunKey:

@@ -14,13 +14,14 @@ import msgspec
 from msgspec.structs import replace
 
 from gridweb.database import sql
+from gridweb.jobs import members
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.progress import Progress
 from gridweb.jobs.results import Fate, judge
 from gridweb.jobs.rows import JobRow, RunRow, RunState
 from gridweb.language.ranges import TaskSet
 from gridweb.scheduler.types import Placement
-from gridweb_agent.wire import End, Start
+from gridweb_agent.wire import End, Start, encode
 
 Move = Literal["dispatch", "start", "end"]
 
@@ -52,6 +53,8 @@ def dispatch(ledger: Ledger, job: JobRow, placements: Sequence[Placement], ids: 
         run = RunRow(next(ids), job.id, task, attempt, category, master.queue, master.host, granted, why, ledger.now)
         ledger.add_run(run)
         _move(ledger, run, "dispatch")
+        if grant.pe:
+            members.take_seats(ledger, run)
         runs.append(run)
     ledger.set_progress(job, after)
     if job.mail_when and runs and (not job.is_array or before.waiting == before.tasks):
@@ -74,6 +77,9 @@ def finish(ledger: Ledger, ends: Iterable[tuple[RunRow, End]]) -> None:
     fates: defaultdict[tuple[int, Fate], list[int]] = defaultdict(list)
     reasons = {}
     for run, end in ends:
+        if run.phase and run.phase != "closed":
+            _begin_closing(ledger, run, end)
+            continue
         result = judge(end, run.ending, run.state == "running")
         if _move(ledger, run, "end", result.reason):
             run.ended_at, run.result = end.at, msgspec.json.encode(result).decode()
@@ -85,6 +91,13 @@ def finish(ledger: Ledger, ends: Iterable[tuple[RunRow, End]]) -> None:
     for (job_id, fate), tasks in fates.items():
         job = jobs[job_id]
         _settle(ledger, job, job.progress.tasks.of(tasks), fate, reasons[job_id, fate])
+
+
+def _begin_closing(ledger: Ledger, run: RunRow, end: End) -> None:
+    """A tightly integrated run keeps its first end until its tasks are dead."""
+    if run.phase != "closing":
+        ledger.acknowledge(run)
+        run.phase, run.own_end = "closing", encode(end).decode()
 
 
 def withdraw(ledger: Ledger, job: JobRow, tasks: TaskSet, reason: str = "") -> None:

@@ -73,7 +73,7 @@ class Reader:
         self._count += 1
         if self._count > MAX_OPTIONS:
             raise BadOption(f"there are more than {MAX_OPTIONS} options")
-        if flag in UNSUPPORTED:
+        if flag in UNSUPPORTED and flag not in self._options:
             raise BadOption(f"{flag} is not supported: {UNSUPPORTED[flag]}")
         if flag not in self._options:
             raise BadOption(f'invalid option argument "{flag[:80]}"')

@@ -255,5 +255,6 @@ UNSUPPORTED = {
     "-dl": "Gridweb has no deadlines",
     "-he": "Gridweb has no advance reservations",
     "-help": "give it alone",
-    **dict.fromkeys(("-display", "-inherit", "-noshell", "-nostdin", "-verbose"), "it is for interactive jobs"),
+    "-display": "Gridweb does not forward X11; pass DISPLAY with -v",
+    **dict.fromkeys(("-inherit", "-noshell", "-nostdin", "-verbose"), "it is for interactive jobs"),
 }

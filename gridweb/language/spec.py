@@ -57,6 +57,9 @@ class JobSpec(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_f
     after_tasks: Annotated[list[str | int], Meta(description="`-hold_jid_ad`: wait task by task.")] = []
     start_after: Annotated[Time | None, Meta(description="`-a`, in seconds since 1970.")] = None
     immediate: Annotated[bool, Meta(description="`-now`: start at once or not at all.")] = False
+    attachment: Annotated[
+        Literal["pipes", "terminal"] | None, Meta(description="Set by `qrsh` and `qlogin`, which hold its streams.")
+    ] = None
     rerun: Annotated[bool | None, Meta(description="`-r`; by default the queue decides.")] = None
     notify: Annotated[bool, Meta(description="`-notify`: warn by signal before a stop or a kill.")] = False
 

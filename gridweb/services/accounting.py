@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 from gridweb.database import sql
-from gridweb.jobs import rows
+from gridweb.jobs import members, rows
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.rows import RunRow
 from gridweb.language.hostnames import host_key
@@ -19,6 +20,7 @@ from gridweb.services.jobs import AMONG_IDS, Id, Text, few_ids
 from gridweb.summaries.days import first_run_since
 from gridweb.summaries.models import KEYS
 from gridweb.summaries.sources import RECORDS, SUMMARIES, SUMS
+from gridweb_agent.wire import End, decode
 
 Dimension = Literal["host", "queue", "group", "owner", "project", "department", "account", "pe", "slots"]
 FEW = 100_000  # matches; where there are more, reading all records in order is as quick as an index
@@ -28,6 +30,7 @@ AMONG_TASKS = """is_array AND EXISTS (
     SELECT 1 FROM json_each(%s) WHERE task >= json_extract(value, '$[0]') AND task < json_extract(value, '$[1]')
     AND (task - json_extract(value, '$[0]')) %% json_extract(value, '$[2]') = 0
 )"""
+OF_A_TASK = "queue", "host", "started_at", "ended_at", "measured", "result"
 BEGAN = "coalesce(started_at, ended_at)"
 RUNS_OF = "SELECT run.id FROM jobs_job job INDEXED BY {} CROSS JOIN jobs_run run ON job_id = job.id WHERE {}"
 OWNED = RUNS_OF.format("job_by_owner", "owner = %s")
@@ -67,9 +70,10 @@ class Record(NamedTuple):
     group: str
     department: str
     account: str
+    pe_task: str | None = None
 
 
-SELECT = f"SELECT {sql.quoted((*RunRow.__struct_fields__, *Record._fields[1:]))} FROM {RECORDS}"
+SELECT = f"SELECT {sql.quoted((*RunRow.__struct_fields__, *Record._fields[1:-1]))} FROM {RECORDS}"
 
 
 class RecordInfo(msgspec.Struct):
@@ -81,6 +85,7 @@ class RecordInfo(msgspec.Struct):
     account: str
     submitted_at: float
     run: RunInfo
+    pe_task: str | None
 
 
 class Total(msgspec.Struct):
@@ -125,11 +130,23 @@ def _record(row: tuple[Any, ...]) -> Record:
     return Record(RunRow(*row[:width]), *row[width:])
 
 
+def itemised(record: Record) -> list[Record]:
+    """A run holds the sum. Without accounting_summary, each of its tasks has a record, and then its script."""
+    run = record.run
+    if not run.own_end:
+        return [record]
+    found = []
+    for task in members.tasks_of(run):
+        own = {name: getattr(task, name) for name in OF_A_TASK}
+        found.append(record._replace(run=replace(run, **own), pe_task=task.name))
+    script = replace(run, measured=json.dumps(decode(run.own_end, End).usage))
+    return [*found, record._replace(run=script)]
+
+
 def describe_record(record: Record) -> RecordInfo:
     project, run = demand_of(record.run.category_id).project, describe_run(record.run)
-    return RecordInfo(
-        record.name, record.owner, record.group, project, record.department, record.account, record.submitted_at, run
-    )
+    booked_to = record.owner, record.group, project, record.department, record.account
+    return RecordInfo(record.name, *booked_to, record.submitted_at, run, record.pe_task)
 
 
 def totals(wanted: RecordFilter, by: Sequence[Dimension] = ()) -> list[Total]:

@@ -15,7 +15,7 @@ from gridweb.accounts.caller import Caller
 from gridweb.accounts.credentials import Agent, Kind
 from gridweb.cluster.current import current
 from gridweb.cluster.setup import enrol_host
-from gridweb.dispatch import delivery, files, hosts, queue_states, reports
+from gridweb.dispatch import delivery, files, hosts, queue_states, reports, streams
 from gridweb.dispatch.launch import health_check
 from gridweb.dispatch.models import HostState
 from gridweb.jobs import rows
@@ -84,6 +84,7 @@ def _check_name_is_free(host: str, load_report_time: float) -> None:
 def orders(agent: Agent, poll: Poll) -> Orders:
     configuration = current()
     answer = delivery.orders_for(configuration, agent.host, poll.after)
+    answer.feeds = streams.take_feeds(agent.host)
     for request in files.take_requests(agent.host):
         try:
             answer.files.append(replace(request, user=configuration.user_map(agent.host).account_of(request.user)))

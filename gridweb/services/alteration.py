@@ -26,7 +26,7 @@ Edit = Callable[[JobSpec], JobSpec]
 
 FIXED = frozenset(
     {"script", "command", "script_name", "use_shell", "submit_env", "tasks", "hold", "immediate", "verify"}
-)
+) | {"attachment"}
 # These decide what runs under the owner's account, so that changing them would be acting as the owner.
 OWNERS_ONLY = frozenset({"args", "interpreter", "workdir", "stdin", "stdout", "stderr", "env", "mail_to"})
 
@@ -89,7 +89,7 @@ def resubmit(
     job = existing_job(job_id)
     if not may_look_inside(caller, job.owner):
         raise Denied(f'denied: "{caller.name}" must be at least owner of job {job.id} to copy it')
-    spec = replace(rows.submissions([job.id])[job.id].read_spec(), hold=False, immediate=False)
+    spec = replace(rows.submissions([job.id])[job.id].read_spec(), hold=False, immediate=False, attachment=None)
     if failed_only:
         ended = rows.runs_where("job_id = %s AND result != ''", job.id)
         failed = job.progress.tasks.of(run.task for run in ended if run.outcome and run.outcome.fate == "failed")

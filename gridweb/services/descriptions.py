@@ -4,7 +4,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from gridweb.jobs.progress import JobState
-from gridweb.jobs.results import FAILED_TEXTS, Fate, signal_name
+from gridweb.jobs.results import FAILED_TEXTS, Fate, Result, signal_name
 from gridweb.jobs.rows import JobRow, RunRow, RunState
 from gridweb.language.spec import JobSpec
 from gridweb.scheduler.types import Explanation
@@ -148,12 +148,12 @@ def describe_run(run: RunRow) -> RunInfo:
         stdout=run.output_path("stdout"),
         stderr=run.output_path("stderr"),
         usage=run.usage,
-        end=_describe_end(run),
+        end=describe_end(run.outcome),
     )
 
 
-def _describe_end(run: RunRow) -> RunEnd | None:
-    if (result := run.outcome) is None:
+def describe_end(result: Result | None) -> RunEnd | None:
+    if result is None:
         return None
     return RunEnd(
         fate=result.fate,

@@ -60,8 +60,7 @@ def submit(caller: Caller, specs: Sequence[JobSpec], key: str | None = None, as_
     """
     if not 0 < len(specs) <= MAX_JOBS:
         raise Invalid(f"a request must hold 1 to {MAX_JOBS} jobs")
-    if key and not (len(key) <= MAX_KEY and key.isprintable()):
-        raise Invalid(f"an idempotency key has up to {MAX_KEY} printable characters", "Idempotency-Key")
+    check_key(key)
     configuration = current()
     _check_submitter(configuration, caller)
     receipt = Receipt(key, hashlib.sha256(encode(specs)).hexdigest()) if key else None
@@ -90,6 +89,11 @@ def submit(caller: Caller, specs: Sequence[JobSpec], key: str | None = None, as_
         if receipt:
             sql.insert("jobs_receipt", ("owner", *Receipt._fields, "first_job"), [(caller.name, *receipt, ids[0])])
     return [_submitted(job_id, job.spec, warning) for job_id, job, warning in zip(ids, prepared, warnings, strict=True)]
+
+
+def check_key(key: str | None) -> None:
+    if key and not (len(key) <= MAX_KEY and key.isprintable()):
+        raise Invalid(f"an idempotency key has up to {MAX_KEY} printable characters", "Idempotency-Key")
 
 
 def preview(caller: Caller, spec: JobSpec) -> Explanation:

@@ -6,7 +6,8 @@ import signal
 import socket
 
 from gridweb_agent.shepherd.messages import Assign, Instruction, Lines, Retire, Status, Want, line
-from gridweb_agent.wire import Wanted, decode
+from gridweb_agent.shepherd.pump import Pump
+from gridweb_agent.wire import Feed, Wanted, decode
 
 LONGEST_WAIT = 3600
 
@@ -17,6 +18,7 @@ class Channel:
         self.wanted: Wanted = "run"
         self.assignment: Assign | None = None
         self.retired = False
+        self.pump: Pump | None = None
         self._listener = listener
         self._agent: socket.socket | None = None
         self._lines = Lines()
@@ -44,14 +46,24 @@ class Channel:
             self.tell()
 
     def wait(self, seconds: float = LONGEST_WAIT) -> None:
-        """Return when a child has ended, the agent has spoken, come or gone, or the time is up."""
+        """Return when a child has ended, the agent has spoken, come or gone, a stream has moved, or the time is up."""
+        streams = self.pump.awaited() if self.pump else {}
+        for descriptor, events in streams.items():
+            self._poll.register(descriptor, events)
         for descriptor, _ in self._poll.poll(1000 * min(max(seconds, 0), LONGEST_WAIT)):
             if descriptor == self._child_ended:
                 os.read(descriptor, 4096)
+            elif descriptor in streams:
+                pass
             elif self._agent:
                 self._receive(self._agent)
             else:
                 self._accept()
+        for descriptor in streams:
+            self._poll.unregister(descriptor)
+        if self.pump and self.pump.move():
+            self.status.output = self.pump.output
+            self.tell()
 
     def _accept(self) -> None:
         # One agent at a time: all that a dead one sent is read before its successor is greeted.
@@ -88,7 +100,11 @@ class Channel:
         for text in self._lines.feed(data):
             self._obey(decode(text, Instruction).do)
 
-    def _obey(self, instruction: Assign | Want | Retire) -> None:
+    def _obey(self, instruction: Assign | Want | Retire | Feed) -> None:
+        if isinstance(instruction, Feed):
+            if self.pump and instruction.run == self.status.run:
+                self.pump.feed(instruction.input)
+            return
         if isinstance(instruction, Retire):
             self.retired = True
             return

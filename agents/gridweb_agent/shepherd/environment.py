@@ -55,7 +55,9 @@ def of_owner(site: Site, launch: Launch, owner: User, tmpdir: str) -> dict[str, 
             for name, value in given.items()
             if name not in OCCASIONAL and not name.startswith(OCCASIONAL_PREFIXES)
         }
-    env = {**of_user(site, owner), **given, **launch.submit_env, **_account(owner), "SHELL": plan.shell(launch)}
+    env = {**of_user(site, owner), **given, **launch.submit_env, **_account(owner)}
+    if not launch.attachment or launch.interpreter:
+        env["SHELL"] = plan.shell(launch)
     if site.bin_directory() not in env["PATH"].split(":"):
         env["PATH"] += f":{site.bin_directory()}"
     env["PATH"] = f"{tmpdir}:{env['PATH']}"

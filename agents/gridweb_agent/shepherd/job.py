@@ -1,6 +1,7 @@
 """One run, from its TMPDIR and prolog to its epilog."""
 
 import errno
+import math
 import os
 import signal
 import time
@@ -14,12 +15,13 @@ from gridweb_agent.shepherd.channel import Channel
 from gridweb_agent.shepherd.control import DELETED, Action
 from gridweb_agent.shepherd.failure import Failed, cause, ending
 from gridweb_agent.shepherd.identity import Acting, user_named
-from gridweb_agent.shepherd.messages import Pinning, Site, TokenCommand
+from gridweb_agent.shepherd.messages import Assign, Pinning, Site, TokenCommand
+from gridweb_agent.shepherd.pump import Pump
 from gridweb_agent.shepherd.spawn import Context, Program, spawn
 from gridweb_agent.shepherd.streams import Streams
 from gridweb_agent.shepherd.tree import Tree
-from gridweb_agent.shepherd.watch import Children, Watch
-from gridweb_agent.wire import End, Failure, Hook, Launch, RunKey, Start
+from gridweb_agent.shepherd.watch import SAMPLE_SECONDS, Children, Watch
+from gridweb_agent.wire import SEAT, End, Failure, Hook, Launch, Start
 
 PE_STEPS = {"pe_start": "the PE's start command", "pe_stop": "the PE's stop command"}
 
@@ -41,11 +43,12 @@ def _blamed(error: Exception, step: Failure) -> Failure:
 
 
 class Job:
-    def __init__(self, post: Post, run: RunKey, launch: Launch, pinning: Pinning | None) -> None:
+    def __init__(self, post: Post, assignment: Assign, launch: Launch) -> None:
         if launch.refusal:
             raise Failed("owner", launch.refusal)
         self._site, self._channel, self._tree, self._spool = post
-        self._run, self._launch, self._pinning = run, launch, pinning
+        run, self._lent_tmpdir = assignment.run, assignment.tmpdir
+        self._run, self._launch, self._pinning = run, launch, assignment.pinning
         self._children = Children(post.channel, post.tree)
         self._owner = user_named(launch.owner)
         self._streams = Streams(launch, run, self._owner.home, post.site.host)
@@ -57,7 +60,9 @@ class Job:
     def run(self) -> End:
         launch = self._launch
         try:
-            if self._attempt(self._prepare):
+            if self._run.member == SEAT:
+                self._attempt(self._hold_seat)
+            elif self._attempt(self._prepare):
                 if self._attempt(self._hook, "prolog", launch.prolog):
                     if self._attempt(self._hook, "pe_start", launch.pe_start):
                         self._attempt(self._main)
@@ -78,7 +83,23 @@ class Job:
             return False
         return True
 
-    def _prepare(self) -> None:
+    def _hold_seat(self) -> None:
+        """Keep TMPDIR, the cores and the token for the tasks of a parallel job whose script runs elsewhere."""
+        self._provide()
+        channel, launch = self._channel, self._launch
+        channel.status.start = Start(time.time(), "", "")
+        channel.tell()
+        renewal = launch.renew_token_seconds or math.inf
+        renew_at = time.monotonic() + renewal
+        while channel.wanted != "kill":
+            self._children.wait(renew_at - time.monotonic())
+            self._children.reap()
+            if launch.set_token and time.monotonic() >= renew_at:
+                renew_at += renewal
+                with suppress(Failed, OSError):
+                    tokens.start(self._site, self._token_command(launch.set_token))
+
+    def _provide(self) -> None:
         self._make_files()
         if self._pinning:
             self._check_pinning(self._pinning)
@@ -86,6 +107,9 @@ class Job:
             self._channel.tell()
             wait_for = partial(self._children.wait_for, killable=True, seconds=tokens.PATIENCE_SECONDS)
             self._token_env = tokens.give(self._site, self._token_command(hook), wait_for)
+
+    def _prepare(self) -> None:
+        self._provide()
         streams = self._streams
         with Acting(self._owner):
             streams.enter_workdir()
@@ -118,7 +142,9 @@ class Job:
         launch, run, owner, env = self._launch, self._run, self._owner, self._env
         tmpdir = os.path.join(launch.tmpdir, f"{run.job}.{run.task}.{launch.queue}")
         try:
-            env["TMP"] = env["TMPDIR"] = self._channel.status.tmpdir = spool.make_tmpdir(tmpdir, owner)
+            if not self._lent_tmpdir:
+                tmpdir = self._channel.status.tmpdir = spool.make_tmpdir(tmpdir, owner)
+            env["TMP"] = env["TMPDIR"] = self._lent_tmpdir or tmpdir
         except OSError as error:
             raise Failed("host", f'can\'t make TMPDIR "{tmpdir}": {cause(error)}') from None
         try:
@@ -136,13 +162,15 @@ class Job:
 
     def _main(self) -> None:
         launch, env = self._launch, self._env
+        pump = self._attach() if launch.attachment else None
         if self._channel.wanted == "kill":
             raise Failed(*DELETED)
         helpers = self._children.living()  # what the prolog or the PE's start command left running
         cgroup, pinning = self._tree.cgroup, self._pinning
         if cgroup:
             cgroup.begin(launch.slots, launch.limits.get("h_rss"))
-        context = self._owner_context(self._stdio)._replace(
+        context = self._owner_context(pump.stdio if pump else self._stdio)._replace(
+            terminal=launch.attachment == "terminal",
             rlimits=limits.rlimits(launch.limits | launch.ulimits),
             nice=launch.nice,
             processors=pinning.processors if pinning else (),
@@ -150,14 +178,38 @@ class Job:
         )
         if launch.starter:
             context.env.update(environment.of_starter(launch))
-        program = plan.program(launch, env["JOB_SCRIPT"])
+        program = plan.attached_program(launch, self._owner.shell) if pump else plan.program(launch, env["JOB_SCRIPT"])
         if program.argv[0] == "-bash":
             context.env.setdefault("BASH_ENV", self._site.bash_env_path())
         start = Start(time.time(), env["SGE_STDOUT_PATH"], env["SGE_STDERR_PATH"], pinning.outcome if pinning else "")
         self._pid = self._spawn("shell", program, context)
         self._channel.status.start = start
+        if pump:
+            pump.hand_over()
         watch = Watch(self._children, launch, helpers)
         self._end = watch.until_end(self._pid, lambda action: self._act(action, helpers))
+        if pump:
+            self._drain(pump)
+
+    def _attach(self) -> Pump:
+        channel, terminal = self._channel, self._launch.attachment == "terminal"
+        try:
+            with Acting(self._owner):
+                pump = channel.pump = Pump(terminal)
+        except OSError as error:
+            raise Failed("stdin", f"can't make the job's {self._launch.attachment}: {cause(error)}") from None
+        channel.status.output = pump.output
+        if terminal:  # its size comes with the first input
+            channel.tell()
+            while not pump.output.turn and channel.wanted != "kill":
+                self._children.wait(SAMPLE_SECONDS)
+        return pump
+
+    def _drain(self, pump: Pump) -> None:
+        """The end is told once qrsh has all the output, so that no crash on the way can lose the last of it."""
+        self._children.wait(0)
+        while pump.output.pending and self._channel.wanted != "kill":
+            self._children.wait(SAMPLE_SECONDS)
 
     def _act(self, action: Action, helpers: Collection[int]) -> None:
         if isinstance(action, Hook) and action is self._launch.set_token:
@@ -227,6 +279,9 @@ class Job:
     def _clean_up(self) -> None:
         self._children.kill_all()
         self._streams.close()
+        if pump := self._channel.pump:
+            self._channel.pump = None
+            pump.close()
         os.chdir("/")
         if self._tree.cgroup:
             self._tree.cgroup.end()
@@ -234,5 +289,5 @@ class Job:
             wait_for = partial(self._children.wait_for, seconds=tokens.PATIENCE_SECONDS)
             self._attempt(tokens.take, self._site, self._token_command(hook), wait_for)
             self._children.kill_all()
-        if tmpdir := self._env.get("TMPDIR"):
+        if tmpdir := self._channel.status.tmpdir:
             spool.remove_tmpdir(tmpdir, self._owner, self._children.wait_for)

@@ -10,10 +10,10 @@ from gridweb_agent.shepherd.cgroups import Cgroup
 from gridweb_agent.shepherd.channel import Channel
 from gridweb_agent.shepherd.failure import Failed
 from gridweb_agent.shepherd.job import Job, Post
-from gridweb_agent.shepherd.messages import Pinning, Site, Status
+from gridweb_agent.shepherd.messages import Assign, Site, Status
 from gridweb_agent.shepherd.spool import Spool, remove_spool
 from gridweb_agent.shepherd.tree import Tree
-from gridweb_agent.wire import End, Launch, RunKey, encode
+from gridweb_agent.wire import End, Launch, encode
 
 FAREWELL_RETRY_SECONDS = 5
 
@@ -28,7 +28,7 @@ def serve(site: Site, name: str, listener: socket.socket, parent_cgroup: str | N
             channel.assignment = None
             launch = assignment.launch or launch
             assert launch
-            _run(post, assignment.run, launch, assignment.pinning)
+            _run(post, assignment, launch)
         elif channel.connected:
             channel.wait()
         elif _leave_farewell(site.farewell_path(name), channel.status):
@@ -40,10 +40,10 @@ def serve(site: Site, name: str, listener: socket.socket, parent_cgroup: str | N
         cgroup.leave()
 
 
-def _run(post: Post, run: RunKey, launch: Launch, pinning: Pinning | None) -> None:
-    status = post.channel.status = Status(os.getpid(), run)
+def _run(post: Post, assignment: Assign, launch: Launch) -> None:
+    status = post.channel.status = Status(os.getpid(), assignment.run)
     try:
-        status.end = Job(post, run, launch, pinning).run()
+        status.end = Job(post, assignment, launch).run()
     except Failed as failed:
         status.end = failed.describe(End(time.time()))
     except Exception as error:
@@ -51,7 +51,7 @@ def _run(post: Post, run: RunKey, launch: Launch, pinning: Pinning | None) -> No
         status.end = End(
             time.time(), failure="lost" if status.start else "host", reason=f"its shepherd failed: {error}"
         )
-    status.usage = {}
+    status.usage, status.end.attached = {}, bool(launch.attachment)
     post.channel.tell()
 
 

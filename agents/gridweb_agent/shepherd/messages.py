@@ -5,7 +5,7 @@ Shepherds outlive an upgrade of the agent, so these types may only gain optional
 
 import os
 
-from gridweb_agent.wire import End, FileRequest, Hook, Launch, RunKey, Start, Wanted, Wire, encode
+from gridweb_agent.wire import End, Feed, FileRequest, Hook, Launch, Output, RunKey, Start, Wanted, Wire, encode
 
 ERRAND = b"!"  # asks the zygote for an errand; any other request is the name of a new shepherd
 
@@ -56,6 +56,7 @@ class Assign(Wire, tag=True):
     wanted: Wanted
     launch: Launch | None = None  # None for the same as in the last assignment
     pinning: Pinning | None = None
+    tmpdir: str | None = None  # for a parallel task: the one that its job has on this host
 
 
 class Want(Wire, tag=True):
@@ -67,7 +68,7 @@ class Retire(Wire, tag=True):
 
 
 class Instruction(Wire):
-    do: Assign | Want | Retire
+    do: Assign | Want | Retire | Feed
 
 
 class Status(Wire):
@@ -80,6 +81,7 @@ class Status(Wire):
     start: Start | None = None
     end: End | None = None
     usage: dict[str, float] = {}
+    output: Output | None = None
     crash: str | None = None  # a traceback, for the agent's log
 
 

@@ -49,6 +49,15 @@ def program(launch: Launch, target: str) -> Program:
     return Program(path, ["-" + os.path.basename(path) if is_login_shell(launch) else path, *argv])
 
 
+def attached_program(launch: Launch, login_shell: str) -> Program:
+    """As with rsh, the account's shell reads the words. Launchers quote theirs for that."""
+    argv = [launch.command or "", *launch.args]
+    if launch.use_shell:
+        argv = [launch.interpreter or login_shell, "-c", " ".join(argv)]
+    argv = [*(launch.starter.argv if launch.starter else ()), *argv]
+    return Program(argv[0], argv)
+
+
 def hook_program(hook: Hook, values: dict[str, str]) -> Program:
     argv = [HOOK_VARIABLE.sub(lambda found: values.get(found[1], found[0]), word) for word in hook.argv]
     return Program(argv[0], argv)

@@ -1,9 +1,11 @@
 """Starting one process: as a user, in a session of its own, with no signal blocked."""
 
 import errno
+import fcntl
 import os
 import resource
 import signal
+import termios
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -26,6 +28,7 @@ class Context(NamedTuple):
     nice: int = 0
     processors: Sequence[int] = ()
     cgroup: str | None = None
+    terminal: bool = False  # its standard input is one, and is to control it
 
 
 def spawn(program: Program, context: Context) -> int:
@@ -49,8 +52,8 @@ def _find(name: str, context: Context) -> str:
 
 
 def _start(path: str, argv: list[str], context: Context) -> int:
-    """posix_spawn costs a fraction of a fork, but can set no limit, priority, affinity or cgroup."""
-    if context.rlimits or context.nice or context.processors or context.cgroup:
+    """posix_spawn costs a fraction of a fork, but can set no limit, priority, affinity, cgroup or terminal."""
+    if context.rlimits or context.nice or context.processors or context.cgroup or context.terminal:
         return _fork(path, argv, context)
     actions = [(os.POSIX_SPAWN_DUP2, descriptor, target) for target, descriptor in enumerate(context.stdio)]
     try:
@@ -81,6 +84,8 @@ def _exec(path: str, argv: list[str], context: Context, complaint: int) -> None:
         os.setsid()
         for target, descriptor in enumerate(context.stdio):
             os.dup2(descriptor, target)
+        if context.terminal:
+            fcntl.ioctl(0, termios.TIOCSCTTY, 0)
         _set_priority(context.nice)
         if context.cgroup:
             cgroups.enter(context.cgroup)

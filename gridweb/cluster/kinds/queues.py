@@ -140,10 +140,10 @@ PE = Kind(
             "$pe_slots",
             "All on one host, host after host, in turns, or this many on each.",
         ),
-        kept("control_slaves", Flag(), "FALSE", "Whether tasks on other hosts start under the agent.", True),
-        kept("job_is_first_task", Flag(), "TRUE", "Whether the job's script counts as one of its tasks."),
+        Field("control_slaves", Flag(), "FALSE", "Whether tasks on other hosts start under the agent."),
+        Field("job_is_first_task", Flag(), "TRUE", "Whether the job's script counts as one of its tasks."),
         Field("urgency_slots", Choice(("min", "max", "avg"), Integer()), "min", "What a slot range counts as."),
-        kept("accounting_summary", Flag(), "FALSE", "Whether all tasks share one accounting record."),
+        Field("accounting_summary", Flag(), "FALSE", "Whether all tasks share one accounting record."),
         kept("qsort_args", Maybe(), "NONE", "A library function that orders the queues.", True),
     ),
 )

@@ -28,7 +28,7 @@ FLAGS = (
     Flag("-h", "[host]", "by host, or only this one"),
     Flag("-j", "[job]", "each run of the jobs with this id, name or pattern, or of all"),
     Flag("-l", "name[=value]...", "only runs in queues that offer these resources"),
-    Flag("-m", "", "only master tasks, which all records are"),
+    Flag("-m", "", "with -j, leave out the tasks of parallel jobs"),
     Flag("-o", "[owner]", "by owner, or only this one"),
     Flag("-u", "[owner]", "the same as -o"),
     Flag("-pe", "[pe]", "by parallel environment, or only this one"),
@@ -119,6 +119,8 @@ def _show_records(call: Call, given: dict[str, str], wanted: RecordFilter) -> No
             tasks = ",".join(f"{each.start}-{each.stop - 1}:{each.step}" for each in parse_ranges(wanted.tasks))
             raise NotFound(f"error: Job-array tasks {wanted.job}.{tasks} not found")
         raise NotFound(f"error: job {'id' if wanted.job.isdigit() else 'name'} {wanted.job} not found")
+    itemised = (each for record in records for each in accounting.itemised(record))
+    records = [record for record in itemised if not (record.pe_task and "-m" in given)]
     if "-json" in given:
         call.say(as_json(list(map(accounting.describe_record, records))))
     else:

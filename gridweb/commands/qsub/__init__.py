@@ -72,7 +72,7 @@ def _read(call: Call) -> tuple[Request, JobSpec]:
             request = gather([*defaults, directives, line], around)
     if request.binary and path == "-":
         raise BadOption("command required for a binary job")
-    spec = JobSpec(**asked_fields(call, request), args=list(words), submit_env=_submitters_variables(call))
+    spec = JobSpec(**asked_fields(call, request), args=list(words), submit_env=submitters_variables(call))
     if request.binary:
         spec.command = path
     else:
@@ -91,7 +91,7 @@ def _script(call: Call, path: str) -> str:
         raise NoScript(error.message, CANNOT_OPEN) from None
 
 
-def _submitters_variables(call: Call) -> dict[str, str]:
+def submitters_variables(call: Call) -> dict[str, str]:
     env = call.sent.env
     found = {name: env[name] for name in SUBMITTERS_VARIABLES if name in env}
     return found | {"WORKDIR": call.sent.cwd, "HOST": call.caller.host}

@@ -123,11 +123,35 @@ class Migration(migrations.Migration):
                 ("measured", models.TextField()),
                 ("result", models.TextField()),
                 ("binding", models.TextField(db_default="")),
+                ("phase", models.CharField(db_default="", max_length=9)),
+                ("own_end", models.TextField(db_default="")),
                 (
                     "category",
                     models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to="jobs.category"),
                 ),
                 ("job", models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, to="jobs.job")),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Member",
+            fields=[
+                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("task", models.IntegerField()),
+                ("attempt", models.IntegerField()),
+                ("number", models.IntegerField()),
+                ("queue", models.CharField(max_length=255)),
+                ("host", models.CharField(max_length=255)),
+                ("receipt", models.CharField(max_length=255, null=True)),
+                ("request", models.TextField()),
+                ("wanted", models.CharField(max_length=7)),
+                ("order_serial", models.BigIntegerField(null=True)),
+                ("due_at", models.FloatField(null=True)),
+                ("started_at", models.FloatField(null=True)),
+                ("ended_at", models.FloatField(null=True)),
+                ("measured", models.TextField()),
+                ("result", models.TextField()),
+                ("job", models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, to="jobs.job")),
+                ("run", models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, to="jobs.run")),
             ],
         ),
         migrations.CreateModel(
@@ -231,5 +255,29 @@ class Migration(migrations.Migration):
                 ),
                 name="run_state",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="member",
+            index=models.Index(condition=models.Q(("ended_at__isnull", True)), fields=["run"], name="member_live"),
+        ),
+        migrations.AddIndex(
+            model_name="member",
+            index=models.Index(
+                condition=models.Q(("order_serial__isnull", False)),
+                fields=["host", "order_serial"],
+                name="member_order",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="member",
+            index=models.Index(condition=models.Q(("due_at__isnull", False)), fields=["due_at"], name="member_due"),
+        ),
+        migrations.AddConstraint(
+            model_name="member",
+            constraint=models.UniqueConstraint(fields=("job", "task", "attempt", "number", "host"), name="one_member"),
+        ),
+        migrations.AddConstraint(
+            model_name="member",
+            constraint=models.UniqueConstraint(fields=("job", "receipt"), name="one_member_for_a_request"),
         ),
     ]

@@ -1,0 +1,102 @@
+"""The tasks of a tightly integrated parallel job."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import msgspec
+
+from gridweb.accounts.caller import Caller
+from gridweb.cluster.current import current
+from gridweb.jobs import members, rows
+from gridweb.jobs.changes import changing
+from gridweb.jobs.members import Member
+from gridweb.jobs.rows import LIVE, RunRow
+from gridweb.language.errors import Conflict, Denied, Invalid, LimitReached, NotFound
+from gridweb.language.hostnames import host_key
+from gridweb.language.spec import JobSpec
+from gridweb.language.validation import checked
+from gridweb.services.descriptions import RunEnd, describe_end
+from gridweb.services.jobs import existing_job
+from gridweb.services.submission import check_key
+from gridweb_agent.wire import RunKey, encode
+
+MASTER_STATES = {"gathering": "waits for the others", "open": "has the script", "closing": "the script has ended"}
+
+
+class Share(NamedTuple):
+    host: str
+    slots: int
+    tasks: int  # live ones
+    state: str
+
+
+class TaskInfo(msgspec.Struct):
+    id: int
+    name: str
+    run: int
+    queue: str
+    host: str
+    started_at: float | None
+    ended_at: float | None
+    usage: dict[str, float]
+    end: RunEnd | None
+
+
+def start(caller: Caller, job_id: int, task: int, host: str, spec: JobSpec, key: str) -> RunKey:
+    """Of the spec, the command, its arguments, variables, directory and attachment count. A repeat starts no more."""
+    check_key(key)
+    request = encode(checked(spec)).decode()
+    with changing(caller, ask_for_cycle=False) as ledger:
+        if existing_job(job_id).owner != caller.name:
+            raise Denied(f'"{caller.name}" is not the owner of job {job_id}')
+        for earlier in members.where("job_id = %s AND receipt = %s", job_id, key):
+            return earlier.key
+        run = _open_run(job_id, task)
+        _check_room(run, host_key(host))
+        return members.add_task(ledger, run, host_key(host), key or None, request).key
+
+
+def _open_run(job_id: int, task: int) -> RunRow:
+    for run in rows.runs_where(f"job_id = %s AND task = %s AND +{LIVE}", job_id, task):
+        if not run.phase:
+            raise Invalid("the job is not in a parallel environment with control_slaves TRUE")
+        if run.phase == "closing" or run.ending:
+            raise Conflict("the job is ending")
+        if run.phase == "open":
+            return run
+    raise NotFound("the job is not running")
+
+
+def _check_room(run: RunRow, host: str) -> None:
+    slots = sum(part.slots for part in run.grant.parts if part.host == host)
+    if not slots:
+        raise Denied(f'the job has no slot on host "{host[:255]}"')
+    script = host == run.host and current().pe_settings[run.grant.pe or ""].job_is_first_task
+    if script + sum(task.host == host and not task.is_seat for task in members.live(run)) >= slots:
+        raise LimitReached(f'all of the job\'s slots on host "{host}" are in use')
+
+
+def tasks_of(job_id: int, after: int, limit: int) -> list[TaskInfo]:
+    """In the order in which they were asked for, from the one after the task with the id `after`."""
+    found = members.where("job_id = %s AND number > 0 AND +id > %s ORDER BY +id LIMIT %s", job_id, after, limit)
+    return list(map(_describe, found))
+
+
+def shares(run: RunRow) -> list[Share]:
+    """What a live, tightly integrated run has on each of its hosts."""
+    live, slots = members.live(run), Counter[str]()
+    tasks = Counter(task.host for task in live if not task.is_seat)
+    for part in run.grant.parts:
+        slots[part.host] += part.slots
+    states = {seat.host: "ready" if seat.started_at else "has yet to acknowledge" for seat in live if seat.is_seat}
+    states[run.host] = MASTER_STATES[run.phase]
+    if run.phase == "closing":
+        states |= dict.fromkeys(tasks, "has yet to kill its tasks")
+    return [Share(host, count, tasks[host], states.get(host, "not holding the job")) for host, count in slots.items()]
+
+
+def _describe(task: Member) -> TaskInfo:
+    end = describe_end(task.outcome)
+    return TaskInfo(
+        task.id, task.name, task.run_id, task.queue, task.host, task.started_at, task.ended_at, task.usage, end
+    )

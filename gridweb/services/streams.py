@@ -1,0 +1,79 @@
+"""A qrsh's end of the streams of its interactive job, or of its parallel task."""
+
+import msgspec
+
+from gridweb import wake
+from gridweb.accounts.caller import Caller
+from gridweb.dispatch import streams
+from gridweb.jobs import members, rows
+from gridweb.jobs.changes import changing
+from gridweb.jobs.results import Result
+from gridweb.jobs.rows import JobRow
+from gridweb.language.errors import Denied, NotFound
+from gridweb.services import control
+from gridweb.services.jobs import existing_job
+from gridweb.services.targets import Target
+from gridweb_agent.wire import Count, Input, Output, RunKey
+
+NOT_SCHEDULED = 'Your "qrsh" request could not be scheduled, try again later.'
+
+
+class Exchange(msgspec.Struct):
+    stream: tuple[Count, Count, Count, Count]  # a task's RunKey; for an interactive job, its id and zeros
+    input: Input = msgspec.field(default_factory=Input)
+    wait: bool = False  # for news
+    started: bool = True  # if not, the start is news too
+    hang_up: bool = False
+
+
+class News(msgspec.Struct, omit_defaults=True):
+    output: Output | None = None
+    status: int | None = None  # comes after all output
+    message: str = ""
+
+
+def exchange(caller: Caller, said: Exchange) -> tuple[News, list[str]]:
+    """The news, and the topics that are woken when there may be more."""
+    key = RunKey(*said.stream)
+    job = existing_job(key.job)  # before its run: if the job has finished by now, so has the run
+    if job.owner != caller.name:
+        raise Denied(f'"{caller.name}" is not the owner of job {job.id}')
+    if said.hang_up:
+        _hang_up(caller, key)
+        return News(), []
+    if key.member:
+        if not (task := members.find(key)):
+            raise NotFound(f"job {job.id} has no such task")
+        return _relay(said, key, task.host, task.outcome), [wake.stream(key)]
+    for run in rows.runs_where("job_id = %s AND task = 1 ORDER BY attempt DESC LIMIT 1", job.id):
+        if not (result := run.outcome) or result.final:
+            return _relay(said, run.key, run.host, result), [wake.stream(run.key), wake.job(job.id)]
+    return _without_run(job), [wake.job(job.id)]
+
+
+def _relay(said: Exchange, key: RunKey, host: str, result: Result | None) -> News:
+    relay = streams.hear_input(key, host, said.input)
+    given, output = relay.input, relay.output
+    if not said.wait:
+        return News()
+    if output and (output.end > given.taken or (given.data and output.taken >= given.end) or not said.started):
+        return News(output)
+    if not result:
+        return News()
+    streams.forget(key)
+    unusual = result.never_ran or result.failed not in (0, 100) or result.fate == "deleted"
+    return News(status=result.shell_status, message=f"error: {result.reason}" if unusual else "")
+
+
+def _without_run(job: JobRow) -> News:
+    return News() if job.finished_at is None else News(status=1, message=NOT_SCHEDULED)
+
+
+def _hang_up(caller: Caller, key: RunKey) -> None:
+    if not key.member:
+        control.delete(caller, [Target(str(key.job), None)])
+        return
+    with changing(caller, ask_for_cycle=False) as ledger:
+        if (task := members.find(key)) and task.ended_at is None:
+            task.wanted = "kill"
+            members.order(ledger, [task])
