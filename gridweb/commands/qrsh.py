@@ -19,7 +19,7 @@ from gridweb.language.spec import JobSpec
 from gridweb.language.validation import checked
 from gridweb.services import pe_tasks, submission
 
-FOR_BATCH_JOBS = frozenset({"-b", "-C", "-e", "-hold_jid_ad", "-i", "-j", "-o", "-r", "-sync", "-t", "-tc", "-terse"})
+FOR_BATCH_JOBS = frozenset({"-b", "-C", "-hold_jid_ad", "-i", "-r", "-sync", "-t", "-tc", "-terse"})
 OWN = {
     option.flag: option
     for option in (
@@ -37,6 +37,7 @@ USAGE = usage(
     "qrsh [options] [command [arguments]]",
     TABLE.values(),
     "With no command it starts a login shell. A job that cannot start at once is given up, unless -now n.",
+    "-o, -e and -j are for what prologs and epilogs write.",
 )
 LOGIN_SHELL = 'exec "$SHELL" -l'
 
@@ -49,11 +50,9 @@ def run(call: Call, table: Mapping[str, Option] = TABLE, name: str = "qrsh") -> 
             words.popleft()
         if not any(setting.flag == "-inherit" for setting in given):
             _start_job(call, given, list(words), name)
-        elif words:
-            host = words.popleft()
-            _start_task(call, given + reader.command_line(words), host, list(words))
         else:
-            raise BadOption("-inherit needs a host and a command")
+            host = words.popleft() if words else ""
+            _start_task(call, given + reader.command_line(words), host, list(words))
 
 
 def _start_job(call: Call, given: list[Setting], words: list[str], name: str) -> None:
@@ -76,7 +75,6 @@ def _start_job(call: Call, given: list[Setting], words: list[str], name: str) ->
     (job,) = submission.submit(call.caller, [spec], call.sent.key)
     if name == "qlogin" or any(setting.flag == "-verbose" for setting in given):
         announce(call, job, terse=False)
-    call.stderr, call.stdout = call.stderr + call.stdout, []  # the output is the command's alone
     call.attach = Attach((job.id, 0, 0, 0), reads, spec.attachment == "terminal")
 
 
@@ -85,7 +83,7 @@ def _start_task(call: Call, given: list[Setting], host: str, words: list[str]) -
         if setting.flag not in FOR_TASKS:
             raise BadOption(f"{setting.flag} cannot go with -inherit: a task has what its job was granted")
     if not words:
-        raise BadOption("-inherit needs a host and a command")
+        raise Invalid('error: usage with "-inherit" option: "qrsh -inherit ... <host> <command> [args]"')
     env = call.sent.env
     if (job := job_number(env.get("JOB_ID", ""))) is None:
         raise Invalid('error: "qrsh" called with option "-inherit", but "JOB_ID" not set in environment')

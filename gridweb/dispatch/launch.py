@@ -44,6 +44,7 @@ def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, 
     slots = sum(part.slots for part in grant.parts if part.host == run.host)
     demand, lifetime = demand_of(run.category_id), host.token_extend_time
     one_slots = _limits(queue, demand, grant, 1) if slots > 1 else {}
+    unnamed = os.devnull if spec.attachment else None  # only hooks write to such a job's files
     return Launch(
         owner=account,
         refusal=refusal,
@@ -60,8 +61,8 @@ def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, 
         login_shells=list(host.login_shells),
         workdir=spec.workdir,
         stdin=path_for_host(spec.stdin, run.host),
-        stdout=os.devnull if spec.attachment else path_for_host(spec.stdout, run.host),
-        stderr=os.devnull if spec.attachment else path_for_host(spec.stderr, run.host),
+        stdout=path_for_host(spec.stdout, run.host) or unnamed,
+        stderr=path_for_host(spec.stderr, run.host) or unnamed,
         merge=spec.merge,
         attachment=spec.attachment,
         tmpdir=queue.tmpdir,

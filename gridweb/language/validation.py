@@ -164,8 +164,8 @@ def _check_combinations(spec: JobSpec) -> None:
         raise Invalid(
             "job rejected: specification of master queue is not allowed for non-parallel jobs", "master_queues"
         )
-    if spec.attachment and (spec.script or spec.tasks or spec.stdin or spec.stdout or spec.stderr):
-        raise Invalid("an interactive job has no script, no tasks and no files for its streams", "attachment")
+    if spec.attachment and (spec.script or spec.tasks or spec.stdin):
+        raise Invalid("an interactive job has no script, no tasks and no input file", "attachment")
     waits = spec.after or spec.after_success or spec.after_failure or spec.after_tasks
     if spec.immediate and (spec.hold or spec.start_after or spec.max_running or waits):
         raise Invalid("-now y cannot go with a hold, a start time, a dependency or -tc", "immediate")
