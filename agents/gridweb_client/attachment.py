@@ -73,13 +73,19 @@ class Attachment:
         os.write(self._nudge, b".")
 
     def follow(self, connection: Connection, on_start: "Any") -> "tuple[int, str]":
+        # Input that was posted while a job had no run is dropped, and goes again with the request after its start.
+        started = bool(self._stream[3]) and not on_start
+
+        def poll() -> str:
+            return self._request(wait=True, started=started)
+
         _thread.start_new_thread(self._send, ())
         while True:
-            answer = connection.call(ENDPOINT, self._request(wait=True, started=not on_start), for_ever=True)
+            answer = connection.call(ENDPOINT, poll, for_ever=True)
             if "output" in answer:
-                if on_start:
+                if on_start and not started:
                     on_start()
-                    on_start = None
+                started = True
                 self._take(answer["output"])
             elif "status" in answer:
                 return answer["status"], answer.get("message", "")
@@ -117,7 +123,7 @@ class Attachment:
                 self._read()
             if not ready or turn != self._input["turn"]:
                 try:
-                    connection.call(ENDPOINT, self._request(), for_ever=True)
+                    connection.call(ENDPOINT, self._request, for_ever=True)
                 except Failure:  # the main thread meets it too, and tells the user
                     return
 

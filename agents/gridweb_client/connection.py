@@ -8,6 +8,7 @@ from gridweb_client import fastjson, places
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 RETRY_SECONDS = 8  # enough to ride out a restart
@@ -25,11 +26,13 @@ class Connection:
         self._url = os.environ.get("GRIDWEB_URL", "").rstrip("/")
         self._socket: _socket.socket | None = None
 
-    def call(self, command: str, body: str, for_ever: bool = False) -> "Any":
+    def call(self, command: str, body: "str | Callable[[], str]", for_ever: bool = False) -> "Any":
+        """A function is asked for the body anew at each try."""
         path, deadline = f"/api/v1/commands/{command}", None
         while True:
             try:
-                status, answer = (self._post_remotely if self._url else self._post_locally)(path, body.encode())
+                text = body if isinstance(body, str) else body()
+                status, answer = (self._post_remotely if self._url else self._post_locally)(path, text.encode())
                 if status not in AWAY:
                     return _content(status, answer)
                 trouble = "it does not answer this host"

@@ -17,12 +17,15 @@ if TYPE_CHECKING:
 VARIABLES = "HOME", "LOGNAME", "PATH", "SHELL", "MAIL", "TZ", "TERM", "JOB_ID"
 DEFAULTS = {"qsub": ".sge_request", "qrsh": ".sge_request", "qlogin": ".sge_request", "qstat": ".sge_qstat"}
 LARGEST_FILE = 5 * 2**20
-SUBMITTERS = "qsub", "qalter", "qresub", "qrsh", "qlogin"
+ATTACHERS = "qrsh", "qlogin"
+SUBMITTERS = "qsub", "qalter", "qresub", *ATTACHERS
 PUNCTUATION = str.maketrans("\"'", "  ")
 
 
 def main() -> None:
     name = os.path.basename(sys.argv[0])
+    if name in ATTACHERS:
+        _fill_standard_streams()
     try:
         status = _converse(name, _invocation(name))
     except Failure as failure:
@@ -33,6 +36,13 @@ def main() -> None:
     except BrokenPipeError:
         status = 141
     os._exit(status)  # nothing is buffered, and tearing the interpreter down takes a millisecond
+
+
+def _fill_standard_streams() -> None:
+    """Or the socket would take the place of one that is closed."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
 
 
 def _converse(name: str, sent: "dict[str, Any]") -> int:
@@ -89,7 +99,7 @@ def _supply(name: str, sent: "dict[str, Any]", answer: "dict[str, str]") -> None
         sent.update(env=_environment(), whole_env=True)
     elif need == "edit" and name == "qconf" and "edit" not in sent:
         sent["edit"] = {"text": _edit(text), "note": answer["note"]}
-    elif need == "jsv" and name in ("qsub", "qrsh", "qlogin") and _follows("-jsv", text, sent):
+    elif need == "jsv" and name in ("qsub", *ATTACHERS) and _follows("-jsv", text, sent):
         sent.setdefault("verdicts", []).append(_verify(text, answer["note"]))
     else:
         raise Failure(f"the server asked for what this command does not give: {need} {text[:200]}")

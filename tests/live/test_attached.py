@@ -57,6 +57,7 @@ def test_a_command_has_the_callers_streams_and_status(ready):
     process = qrsh(ready, "cat; echo said >/dev/stderr; exit 99", stdin=-1, stdout=-1, stderr=-1)
     assert (process.communicate(data, 60) == (data, b"said\n"), process.returncode) == (True, 99)
     assert ready.run("qrsh", "head", "-c", "2", stdin="x" * 2**20).stdout == "xx"
+    assert qrsh(ready, "cat", preexec_fn=lambda: os.close(0)).wait(30) == 0
     assert ready.run("qrsh", "-noshell", "-nostdin", "echo", "$HOME;").stdout == "$HOME;\n"
     assert ready.run("qrsh", "kill -TERM $$", check=False).returncode == 143
     failed = ready.run("qrsh", "-wd", "/no/such", "true", check=False)
