@@ -101,7 +101,7 @@ class Agent:
         """News of a start frees nothing, so it waits a moment: a short job then needs one report, not two."""
         with suppress(TimeoutError):
             async with asyncio.timeout(LINGER_SECONDS):
-                while not (self._load_due or self._ledger.has_an_end()):
+                while not (self._load_due or self._ledger.has_urgent_news()):
                     self._something_to_report.clear()
                     await self._something_to_report.wait()
 

@@ -115,8 +115,15 @@ class Ledger:
     def has_news(self) -> bool:
         return bool(self._unreported)
 
-    def has_an_end(self) -> bool:
-        return any(self.runs[key].record.end for key in self._unreported)
+    def has_urgent_news(self) -> bool:
+        """An end, or what a master host or a qrsh is waiting for."""
+        for key in self._unreported:
+            run = self.runs[key]
+            if run.record.end or key.member == SEAT:
+                return True
+            if (output := run.output) and (output.pending or output.taken or not output.turn):
+                return True
+        return False
 
     def reports(self, with_usage: bool) -> list[RunReport]:
         """Hand each of these back to `acknowledged` or to `undelivered`."""

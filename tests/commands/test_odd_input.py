@@ -16,7 +16,7 @@ VALUES = (
 )
 
 
-@pytest.mark.parametrize("name", [name for name in views.NAMES if name != "qconf"])
+@pytest.mark.parametrize("name", [name for name in views.COMMANDS if name != "qconf"])
 def test_no_words_crash_a_command(played, name):
     played.submit(), played.submit(tasks="1-20"), played.submit()
     played.settle()

@@ -111,7 +111,7 @@ def test_now_waits_for_the_verdict_of_a_cycle(played):
     assert command("qsub", resume=too_wide.resume)[2:4] == (1, None)
 
 
-@pytest.mark.parametrize("name", views.NAMES)
+@pytest.mark.parametrize("name", views.COMMANDS)
 def test_every_command_has_help_and_refuses_an_unknown_option(played, name):
     assert command(f"{name} -help").out.startswith(f"usage: {name}")
     answer = command(f"{name} -bogus")
