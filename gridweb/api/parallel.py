@@ -29,7 +29,7 @@ class Stream(Endpoint):
     def post(self, request: Request) -> HttpResponse:
         said = body(request, streams.Exchange)
         news, topics = streams.exchange(self.caller, said)
-        if said.wait and news == streams.News() and (parked := park(request, POLL_SECONDS, *topics)):
+        if topics and (parked := park(request, POLL_SECONDS, *topics)):
             return parked
         return reply(news)
 

@@ -15,7 +15,7 @@ from gridweb.language.errors import Invalid, Refusal
 from gridweb.language.option_sources import BadOption, Reader, Setting, gather
 from gridweb.language.option_values import parse_answer
 from gridweb.language.options import OPTIONS, Option, Request
-from gridweb.language.spec import JobSpec
+from gridweb.language.spec import LOGIN_SHELL, JobSpec
 from gridweb.language.validation import checked
 from gridweb.services import pe_tasks, submission
 
@@ -39,7 +39,6 @@ USAGE = usage(
     "With no command it starts a login shell. A job that cannot start at once is given up, unless -now n.",
     "-o, -e and -j are for what prologs and epilogs write.",
 )
-LOGIN_SHELL = 'exec "$SHELL" -l'
 
 
 def run(call: Call, table: Mapping[str, Option] = TABLE, name: str = "qrsh") -> None:

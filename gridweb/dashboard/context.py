@@ -20,6 +20,7 @@ NAVIGATION = {
         Link("Overview", "/", "layout-dashboard"),
         Link("Jobs", "/jobs", "list-details"),
         Link("Submit", "/submit", "send"),
+        Link("Terminal", "/terminal", "terminal"),
         Link("History", "/history", "history"),
     ],
     "Cluster": [

@@ -37,7 +37,7 @@ class DashboardMiddleware:
             response = redirect(request, "/")
         else:
             response = page(request, "signed_out.html", status=200 if request.path == "/" else 403)
-        response["Content-Security-Policy"] = POLICY
+        response.setdefault("Content-Security-Policy", POLICY)
         response["Cache-Control"] = "no-store"
         if NEWS_COOKIE in request.COOKIES and NEWS_COOKIE not in response.cookies:
             response.delete_cookie(NEWS_COOKIE, samesite="Lax")

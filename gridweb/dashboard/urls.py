@@ -11,6 +11,7 @@ from gridweb.dashboard import (
     picker,
     sessions,
     submit,
+    terminal,
 )
 
 urlpatterns = [
@@ -35,6 +36,11 @@ urlpatterns = [
     path("submit/directories", picker.directories),
     path("submit/save", submit.save_template),
     path("submit/forget", submit.delete_template),
+    path("jobs/<int:job_id>/shell", terminal.start_shell),
+    path("terminal", terminal.choose),
+    path("terminal/start", terminal.start_job),
+    path("terminal/exchange", terminal.exchange),
+    path("terminal/<int:job_id>", terminal.screen),
     path("history", history.history_page),
     path("history/totals.csv", history.totals_csv),
     path("history/runs.csv", history.runs_csv),

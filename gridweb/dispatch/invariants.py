@@ -37,7 +37,7 @@ RULES = {
             AND CASE phase WHEN 'closing' THEN number > 0 AND wanted = 'kill' ELSE started_at IS NULL END)""",
     "has more tasks on a host than slots": """
         SELECT member.job_id FROM jobs_member member JOIN jobs_run run ON run.id = run_id
-        WHERE member.ended_at IS NULL AND number > 0 GROUP BY run_id, member.host HAVING count(*) > (
+        WHERE member.ended_at IS NULL AND takes_slot GROUP BY run_id, member.host HAVING count(*) > (
             SELECT total(json_extract(value, '$[2]')) FROM json_each(granted, '$[0]')
             WHERE json_extract(value, '$[1]') = member.host)""",
     "has an ended task with no result": "SELECT job_id FROM jobs_member WHERE (ended_at IS NULL) != (result = '')",

@@ -1,5 +1,7 @@
 """The members of a tightly integrated run: a seat on each slave host, and the tasks of `qrsh -inherit`.
 
+A shell that the owner opens in a running job is a task too, and makes any run one with members.
+
 They are written at once, within the transaction of the ledger that holds their run.
 """
 
@@ -28,6 +30,7 @@ class Member(msgspec.Struct, gc=False):
     number: int
     queue: str
     host: str
+    takes_slot: bool = False
     receipt: str | None = None
     request: str = ""
     wanted: Wanted = "run"
@@ -99,12 +102,14 @@ def take_seats(ledger: Ledger, run: RunRow) -> None:
     _add(ledger, [Member(new, run.id, run.job_id, run.task, run.attempt, SEAT, q, host) for new, (host, q) in seats])
 
 
-def add_task(ledger: Ledger, run: RunRow, host: str, receipt: str | None, request: str) -> Member:
+def add_task(ledger: Ledger, run: RunRow, host: str, takes_slot: bool, receipt: str | None, request: str) -> Member:
     place = run.job_id, run.task, run.attempt
     ((last,),) = sql.select(f"SELECT max(number) FROM jobs_member WHERE {OF_RUN}", place)
     queue = next(part.queue for part in run.grant.parts if part.host == host)
     number = max(last or 0, 0) + 1
-    task = Member(sql.advance("member")[0], run.id, *place, number, queue, host, receipt, request, run.wanted)
+    task = Member(
+        sql.advance("member")[0], run.id, *place, number, queue, host, takes_slot, receipt, request, run.wanted
+    )
     _add(ledger, [task])
     return task
 

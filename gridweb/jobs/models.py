@@ -111,7 +111,7 @@ class Run(models.Model):
     measured = models.TextField()  # its usage, as a JSON object
     result = models.TextField()  # a Result
     binding = models.TextField(db_default="")  # what came of -binding, as its host told it
-    phase = models.CharField(max_length=9, db_default="")  # if it is tightly integrated; see `tight`
+    phase = models.CharField(max_length=9, db_default="")  # if it may have members; see `tight`
     own_end = models.TextField(db_default="")  # its script's End, unless its tasks are accounted in sum
 
     class Meta:
@@ -135,7 +135,7 @@ class Run(models.Model):
 
 
 class Member(models.Model):
-    """A slave host's seat in a tightly integrated run, or one of that run's tasks."""
+    """A slave host's seat in a tightly integrated run, or a task or a shell within a run."""
 
     id = models.BigIntegerField(primary_key=True)
     run = models.ForeignKey(Run, models.CASCADE, db_index=False)
@@ -145,6 +145,7 @@ class Member(models.Model):
     number = models.IntegerField()  # SEAT, or counted from 1
     queue = models.CharField(max_length=255)
     host = models.CharField(max_length=255)
+    takes_slot = models.BooleanField()  # neither a seat nor a shell that looks into the job does
     receipt = models.CharField(max_length=255, null=True)  # noqa: DJ001 (the idempotency key; NULLs never collide)
     request = models.TextField()  # a JobSpec, until it has ended
     wanted = models.CharField(max_length=7)

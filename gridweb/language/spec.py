@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+LOGIN_SHELL = 'exec "$SHELL" -l'  # the command of a terminal
 LAST_TIME = 2**37
 Time = Annotated[float, Meta(ge=0, le=LAST_TIME)]
 Verify = Literal["none", "warn", "error", "poke", "verify"]  # -w n, w, e, p, v

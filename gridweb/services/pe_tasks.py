@@ -10,7 +10,7 @@ from gridweb.cluster.current import current
 from gridweb.jobs import members, rows
 from gridweb.jobs.changes import changing
 from gridweb.jobs.members import Member
-from gridweb.jobs.rows import LIVE, RunRow
+from gridweb.jobs.rows import LIVE, JobRow, RunRow
 from gridweb.language.errors import Conflict, Denied, Invalid, LimitReached, NotFound
 from gridweb.language.hostnames import host_key
 from gridweb.language.spec import JobSpec
@@ -20,6 +20,7 @@ from gridweb.services.jobs import existing_job
 from gridweb.services.submission import check_key
 from gridweb_agent.wire import RunKey, encode
 
+MAX_SHELLS = 8
 MASTER_STATES = {"gathering": "waits for the others", "open": "has the script", "closing": "the script has ended"}
 
 
@@ -47,22 +48,43 @@ def start(caller: Caller, job_id: int, task: int, host: str, spec: JobSpec, key:
     check_key(key)
     request = encode(checked(spec)).decode()
     with changing(caller, ask_for_cycle=False) as ledger:
-        if existing_job(job_id).owner != caller.name:
-            raise Denied(f'"{caller.name}" is not the owner of job {job_id}')
+        own_job(caller, job_id)
         for earlier in members.where("job_id = %s AND receipt = %s", job_id, key):
             return earlier.key
-        run = _open_run(job_id, task)
-        _check_room(run, host_key(host))
-        return members.add_task(ledger, run, host_key(host), key or None, request).key
-
-
-def _open_run(job_id: int, task: int) -> RunRow:
-    for run in rows.runs_where(f"job_id = %s AND task = %s AND +{LIVE}", job_id, task):
-        if not run.phase:
+        run = _live_run(job_id, task)
+        pe = current().pe_settings.get(run.grant.pe or "")
+        if not (run.phase and pe and pe.control_slaves):
             raise Invalid("the job is not in a parallel environment with control_slaves TRUE")
+        _check_room(run, host_key(host))
+        return members.add_task(ledger, run, host_key(host), True, key or None, request).key
+
+
+def open_shell(caller: Caller, job_id: int, task: int, spec: JobSpec) -> RunKey:
+    """On the job's master host. It needs no parallel environment, and takes no slot."""
+    with changing(caller, ask_for_cycle=False) as ledger:
+        own_job(caller, job_id)
+        run = _live_run(job_id, task)
+        if current().settings.simulate_hosts:
+            raise Conflict("a simulated job has nothing to look into")
+        if sum(not (each.takes_slot or each.is_seat) for each in members.live(run)) >= MAX_SHELLS:
+            raise LimitReached(f"a job may have {MAX_SHELLS} shells open")
+        ledger.touch(run).phase = "open"
+        return members.add_task(ledger, run, run.host, False, None, encode(spec).decode()).key
+
+
+def own_job(caller: Caller, job_id: int) -> JobRow:
+    """What runs in a job runs as its owner, so not even a manager may."""
+    job = existing_job(job_id)
+    if job.owner != caller.name:
+        raise Denied(f'"{caller.name}" is not the owner of job {job_id}')
+    return job
+
+
+def _live_run(job_id: int, task: int) -> RunRow:
+    for run in rows.runs_where(f"job_id = %s AND task = %s AND +{LIVE}", job_id, task):
         if run.phase == "closing" or run.ending:
             raise Conflict("the job is ending")
-        if run.phase == "open":
+        if run.phase != "gathering":
             return run
     raise NotFound("the job is not running")
 
@@ -72,7 +94,7 @@ def _check_room(run: RunRow, host: str) -> None:
     if not slots:
         raise Denied(f'the job has no slot on host "{host[:255]}"')
     script = host == run.host and current().pe_settings[run.grant.pe or ""].job_is_first_task
-    if script + sum(task.host == host and not task.is_seat for task in members.live(run)) >= slots:
+    if script + sum(task.host == host and task.takes_slot for task in members.live(run)) >= slots:
         raise LimitReached(f'all of the job\'s slots on host "{host}" are in use')
 
 

@@ -9,9 +9,9 @@ from gridweb.jobs import members, rows
 from gridweb.jobs.changes import changing
 from gridweb.jobs.results import Result
 from gridweb.jobs.rows import JobRow
-from gridweb.language.errors import Denied, NotFound
+from gridweb.language.errors import NotFound
 from gridweb.services import control
-from gridweb.services.jobs import existing_job
+from gridweb.services.pe_tasks import own_job
 from gridweb.services.targets import Target
 from gridweb_agent.wire import Count, Input, Output, RunKey
 
@@ -33,11 +33,26 @@ class News(msgspec.Struct, omit_defaults=True):
 
 
 def exchange(caller: Caller, said: Exchange) -> tuple[News, list[str]]:
-    """The news, and the topics that are woken when there may be more."""
+    """The news, and the topics to wait on if there is none and the caller would wait."""
+    news, topics = _exchange(caller, said)
+    return news, topics if said.wait and news == News() else []
+
+
+def open_terminals(caller: Caller) -> list[JobRow]:
+    attachment = "(SELECT json_extract(spec, '$.attachment') FROM jobs_submission WHERE job_id = id)"
+    return rows.jobs_where(f"{rows.UNFINISHED} AND +owner = %s AND {attachment} = 'terminal'", caller.name)
+
+
+def job_with_terminal(caller: Caller, key: RunKey) -> JobRow:
+    job = own_job(caller, key.job)
+    if not (key.member or rows.submissions([job.id])[job.id].read_spec().attachment == "terminal"):
+        raise NotFound(f"job {job.id} has no terminal")
+    return job
+
+
+def _exchange(caller: Caller, said: Exchange) -> tuple[News, list[str]]:
     key = RunKey(*said.stream)
-    job = existing_job(key.job)  # before its run: if the job has finished by now, so has the run
-    if job.owner != caller.name:
-        raise Denied(f'"{caller.name}" is not the owner of job {job.id}')
+    job = own_job(caller, key.job)  # before its run: if the job has finished by now, so has the run
     if said.hang_up:
         _hang_up(caller, key)
         return News(), []

@@ -7,8 +7,8 @@ from gridweb.dispatch import hosts, slaves, streams
 from gridweb.dispatch.cycle import run_cycle
 from gridweb.dispatch.invariants import violations
 from gridweb.jobs import members
-from gridweb.language.errors import Denied
-from gridweb.language.spec import Parallel
+from gridweb.language.errors import Denied, LimitReached
+from gridweb.language.spec import JobSpec, Parallel
 from gridweb.services import accounting, control, pe_tasks, queues
 from gridweb.services import streams as attached
 from gridweb_agent.wire import SEAT, End, Output, RunKey, RunReport, Start
@@ -191,3 +191,18 @@ def test_the_check_finds_a_task_that_has_outlived_its_job(played, job):
     connection.cursor().execute("UPDATE jobs_member SET ended_at = NULL, result = '' WHERE id = %s", [task.id])
     assert violations() == [f"job {job} has finished a run that still has a task or a seat"]
     members.save([task])
+
+
+def test_a_shell_is_for_the_owner_takes_no_slot_and_ends_with_any_job(played):
+    job, shell = played.submit(queues=["*@node1"]), JobSpec(command="sh", attachment="terminal")
+    played.settle()
+    with pytest.raises(Denied):
+        pe_tasks.open_shell(ROOT, job, 1, shell)
+    for _ in range(pe_tasks.MAX_SHELLS):
+        pe_tasks.open_shell(ALICE, job, 1, shell)
+    with pytest.raises(LimitReached):
+        pe_tasks.open_shell(ALICE, job, 1, shell)
+    assert "control_slaves" in inherit(job, "node1").err
+    played.node1.end(job)
+    assert {order.wanted for order in played.node1.obey()} == {"kill"}
+    assert played.job(job).state == "succeeded"

@@ -141,6 +141,7 @@ class Migration(migrations.Migration):
                 ("number", models.IntegerField()),
                 ("queue", models.CharField(max_length=255)),
                 ("host", models.CharField(max_length=255)),
+                ("takes_slot", models.BooleanField()),
                 ("receipt", models.CharField(max_length=255, null=True)),
                 ("request", models.TextField()),
                 ("wanted", models.CharField(max_length=7)),
