@@ -59,11 +59,11 @@ def _end(ledger: Ledger, member: Member, end: End) -> None:
         transitions.finish(ledger, [(run, End(ledger.now, failure=failure, reason=reason))])
 
 
-def give_up(ledger: Ledger, host: str, reason: str, held: Collection[RunKey] | None = None) -> None:
-    """End what this host will never tell the end of: all, or what it once took and no longer holds."""
+def give_up(ledger: Ledger, host: str, reason: str, held: Collection[RunKey]) -> None:
+    """End what this host once took and no longer holds."""
     for member in members.where(f"{LIVE} AND +host = %s", host):
         delivered = member.started_at is not None or member.order_serial is None
-        if held is None or (delivered and member.key not in held):
+        if delivered and member.key not in held:
             _lose(ledger, member, reason)
 
 

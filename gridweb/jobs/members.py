@@ -106,10 +106,8 @@ def add_task(ledger: Ledger, run: RunRow, host: str, takes_slot: bool, receipt: 
     place = run.job_id, run.task, run.attempt
     ((last,),) = sql.select(f"SELECT max(number) FROM jobs_member WHERE {OF_RUN}", place)
     queue = next(part.queue for part in run.grant.parts if part.host == host)
-    number = max(last or 0, 0) + 1
-    task = Member(
-        sql.advance("member")[0], run.id, *place, number, queue, host, takes_slot, receipt, request, run.wanted
-    )
+    number, (new,) = max(last or 0, 0) + 1, sql.advance("member")
+    task = Member(new, run.id, *place, number, queue, host, takes_slot, receipt, request, run.wanted)
     _add(ledger, [task])
     return task
 

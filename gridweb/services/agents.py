@@ -18,7 +18,7 @@ from gridweb.cluster.setup import enrol_host
 from gridweb.dispatch import delivery, files, hosts, queue_states, reports, streams
 from gridweb.dispatch.launch import health_check
 from gridweb.dispatch.models import HostState
-from gridweb.jobs import rows
+from gridweb.jobs import members, rows
 from gridweb.language.errors import Conflict, Denied
 from gridweb.language.hostnames import parse_host
 from gridweb.services.permissions import require_manager
@@ -74,7 +74,8 @@ def _check_name_is_free(host: str, load_report_time: float) -> None:
             f"stop it and wait {2 * load_report_time:g} s, or choose another name"
         )
     # A new agent knows nothing of them, and they may well be running still.
-    if jobs := sorted({run.job_id for run in rows.runs_where(f"{rows.LIVE} AND +host = %s", host)}):
+    here = f"{rows.LIVE} AND +host = %s", host
+    if jobs := sorted({run.job_id for run in rows.runs_where(*here)} | {each.job_id for each in members.where(*here)}):
         raise Conflict(
             f'"{host}" has running jobs ({", ".join(map(str, jobs[:20]))}): '
             "start its agent with the --data that it had, or first end them with qdel -f"
