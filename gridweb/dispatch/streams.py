@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass, field
 
 from gridweb import wake
-from gridweb.jobs import control, rows
+from gridweb.jobs import control, members, rows
 from gridweb.jobs.changes import changing
 from gridweb_agent.wire import Feed, Input, Output, RunKey
 
@@ -65,13 +65,16 @@ def forget(key: RunKey) -> None:
 
 
 def sweep() -> None:
-    """Delete the interactive jobs whose qrsh has vanished with its host. A parallel task ends with its job."""
+    """End the interactive jobs and shells whose qrsh or page has vanished. A parallel task ends with its job."""
     with _lock:
         silent = [key for key, relay in _relays.items() if relay.called_at < time.monotonic() - SILENT_SECONDS]
     for key in silent:
         forget(key)
-    if jobs := [key for key in silent if not key.member]:
+    if silent:
         with changing() as ledger:
-            for run in rows.runs_by_key(jobs).values():
+            for run in rows.runs_by_key([key for key in silent if not key.member]).values():
                 if run.state != "finished":
                     control.kill(ledger, run, "delete")
+            for task in filter(None, map(members.find, silent)):
+                if not task.takes_slot:
+                    members.kill(ledger, task)

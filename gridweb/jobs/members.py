@@ -124,6 +124,12 @@ def order(ledger: Ledger, members: Collection[Member]) -> None:
         save(members)
 
 
+def kill(ledger: Ledger, task: Member) -> None:
+    if task.ended_at is None:
+        task.wanted = "kill"
+        order(ledger, [task])
+
+
 def _number_orders(ledger: Ledger, members: Collection[Member]) -> None:
     for member, serial in zip(members, sql.advance("order", len(members)), strict=True):
         member.order_serial, member.due_at = serial, ledger.now + RESEND_SECONDS

@@ -89,6 +89,5 @@ def _hang_up(caller: Caller, key: RunKey) -> None:
         control.delete(caller, [Target(str(key.job), None)])
         return
     with changing(caller, ask_for_cycle=False) as ledger:
-        if (task := members.find(key)) and task.ended_at is None:
-            task.wanted = "kill"
-            members.order(ledger, [task])
+        if task := members.find(key):
+            members.kill(ledger, task)

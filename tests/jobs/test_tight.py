@@ -193,6 +193,17 @@ def test_the_check_finds_a_task_that_has_outlived_its_job(played, job):
     members.save([task])
 
 
+def test_silence_ends_a_shell_but_no_parallel_task(played, job, monkeypatch):
+    monkeypatch.setattr(streams, "_relays", {})
+    monkeypatch.setattr(streams, "SILENT_SECONDS", -1)
+    inherit(job, "node1")
+    pe_tasks.open_shell(ALICE, job, 1, JobSpec(command="sh", attachment="terminal"))
+    for order in played.node1.obey():
+        played.node1.report(RunReport(order.run, output=Output()))
+    streams.sweep()
+    assert wanted(played.node1) == [(2, "kill")]
+
+
 def test_a_shell_is_for_the_owner_takes_no_slot_and_ends_with_any_job(played):
     job, shell = played.submit(queues=["*@node1"]), JobSpec(command="sh", attachment="terminal")
     played.settle()

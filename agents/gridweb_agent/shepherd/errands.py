@@ -84,7 +84,7 @@ def _kill_leftovers(site: Site, shepherd: str) -> None:
         fresh = tree.family(marked, processes) - killed
         if not fresh:
             return
-        tree.signal_all(fresh, signal.SIGKILL)
+        tree.signal_all(sorted(fresh), signal.SIGKILL)  # a shell before its child, whose death it would report
         killed |= fresh
 
 
