@@ -11,6 +11,7 @@ from gridweb.api import (
     control,
     insight,
     jobs,
+    parallel,
     planning,
     sharing,
 )
@@ -20,6 +21,7 @@ urlpatterns = [
     *agents.urlpatterns,
     *jobs.urlpatterns,
     *control.urlpatterns,
+    *parallel.urlpatterns,
     *planning.urlpatterns,
     *insight.urlpatterns,
     *sharing.urlpatterns,

@@ -255,5 +255,6 @@ UNSUPPORTED = {
     "-ckpt": "Gridweb has no checkpointing",
     "-he": "an advance reservation has no error handling to choose",
     "-help": "give it alone",
-    **dict.fromkeys(("-display", "-inherit", "-noshell", "-nostdin", "-verbose"), "it is for interactive jobs"),
+    "-display": "Gridweb does not forward X11; pass DISPLAY with -v",
+    **dict.fromkeys(("-inherit", "-noshell", "-nostdin", "-verbose"), "it is for interactive jobs"),
 }
