@@ -26,12 +26,14 @@ class Endpoint:
         self._parts = urlsplit(url)
         self._idle: list[Connection] = []
 
-    async def request(self, method: str, path: str, body: bytes, headers: Mapping[str, str]) -> http11.Reply:
+    async def request(
+        self, method: str, path: str, body: bytes, headers: Mapping[str, str], seconds: float = REPLY_SECONDS
+    ) -> http11.Reply:
         headers = {"Host": self._parts.netloc or "localhost", "Content-Type": http11.JSON, **headers}
         writer = None
         try:
             reader, writer = self._reuse() or await self._connect()
-            async with asyncio.timeout(REPLY_SECONDS):
+            async with asyncio.timeout(seconds):
                 writer.write(http11.message(f"{method} {path} HTTP/1.1", headers, body))
                 head, reply = await http11.read_reply(reader)
             if not head.closes() and len(self._idle) < MOST_IDLE:

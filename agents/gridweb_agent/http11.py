@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 JSON = "application/json"
+API_HEADERS = "x-offset", "x-size"
 # What a broken, silent or garbled connection raises.
 BROKEN = OSError, EOFError, ValueError, asyncio.LimitOverrunError
 
@@ -22,6 +23,7 @@ class Reply(NamedTuple):
     status: int
     body: bytes
     content_type: str = JSON
+    extra: tuple[tuple[str, str], ...] = ()  # the API's own headers
 
     def complaint(self) -> str:
         try:
@@ -54,7 +56,8 @@ async def read_reply(reader: asyncio.StreamReader) -> tuple[Head, Reply]:
         body = await _read_chunks(reader)
     else:
         body = await reader.read() if head.closes() else b""
-    return head, Reply(int(status), body, head.headers.get("content-type", JSON))
+    extra = tuple((name, head.headers[name]) for name in API_HEADERS if name in head.headers)
+    return head, Reply(int(status), body, head.headers.get("content-type", JSON), extra)
 
 
 async def _read_chunks(reader: asyncio.StreamReader) -> bytes:

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeVar
 
 from gridweb_agent import http11
-from gridweb_agent.connection import UNIX, Endpoint
+from gridweb_agent.connection import REPLY_SECONDS, UNIX, Endpoint
 from gridweb_agent.durable import write_durably
 from gridweb_agent.errors import Fatal, Unreachable
 from gridweb_agent.wire import AUTHORITY_PATH, JOIN_PATH, JoinReply, JoinRequest, JoinToken, Wire, decode, encode
@@ -67,16 +67,18 @@ class Server:
         else:
             raise Fatal("this host has not joined a cluster: give --join the token that `gridweb join-token` prints")
 
-    async def request(self, path: str, body: bytes, headers: Mapping[str, str]) -> http11.Reply:
+    async def request(
+        self, path: str, body: bytes, headers: Mapping[str, str], method: str = "POST", seconds: float = REPLY_SECONDS
+    ) -> http11.Reply:
         membership = self._membership
         headers = {**headers, "Authorization": f"Bearer {membership.credential}"}
-        reply = await self._endpoint.request("POST", path, body, headers)
+        reply = await self._endpoint.request(method, path, body, headers, seconds)
         if reply.status == 401:
             async with self._joining:
                 if self._token:
                     await self._join(self._token)
             if self._membership is not membership:
-                return await self.request(path, body, headers)
+                return await self.request(path, body, headers, method, seconds)
         return reply
 
     async def post(self, path: str, message: Wire) -> bytes:

@@ -47,7 +47,7 @@ class Connection:
             time.sleep(PAUSE_SECONDS if time.monotonic() < deadline else 1)
 
     def _post_locally(self, path: str, body: bytes) -> tuple[int, bytes]:
-        connection = self._socket = self._socket or _connect()
+        connection = self._socket = self._socket or connect_locally()
         head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
         connection.sendall(head.encode() + body)
         received = bytearray()
@@ -61,34 +61,13 @@ class Connection:
         return int(head.split()[1]), bytes(received)
 
     def _post_remotely(self, path: str, body: bytes) -> tuple[int, bytes]:
-        import http.client
-        import ssl
-        from urllib.parse import urlsplit
+        from gridweb_client.transport import Transport
 
-        url, token = urlsplit(self._url), os.environ.get("GRIDWEB_TOKEN", "").strip()
-        if not (url.scheme == "https" or (url.scheme == "http" and url.hostname in ("localhost", "127.0.0.1", "::1"))):
-            raise Failure("GRIDWEB_URL must start with https://, or with http:// for this machine")
-        if not token:
-            raise Failure("GRIDWEB_URL needs GRIDWEB_TOKEN too; `gridweb token` makes one")
-        connection = http.client.HTTPConnection(url.netloc, timeout=ANSWER_SECONDS)
-        try:
-            if url.scheme == "https":
-                context = ssl.create_default_context(cafile=os.environ.get("GRIDWEB_CA"))
-                connection = http.client.HTTPSConnection(url.netloc, timeout=ANSWER_SECONDS, context=context)
-            connection.request("POST", url.path + path, body, {"Authorization": f"Bearer {token}"})
-            response = connection.getresponse()
-            return response.status, response.read()
-        except ssl.SSLCertVerificationError as error:
-            raise Failure(
-                f"{self._url} is not trusted ({error.verify_message}); set GRIDWEB_CA to its ca.crt"
-            ) from None
-        except http.client.HTTPException as error:
-            raise OSError(repr(error)) from None
-        finally:
-            connection.close()
+        answer = Transport(self._url).send("POST", path, body, {}, ANSWER_SECONDS)
+        return answer.status, answer.body
 
 
-def _connect() -> _socket.socket:
+def connect_locally() -> _socket.socket:
     for path in places.candidates():
         connection = _socket.socket(_socket.AF_UNIX)
         if connection.connect_ex(path) == 0:

@@ -4,6 +4,7 @@ from django.http import HttpResponse
 from django.urls import path
 from rest_framework.request import Request
 
+from gridweb.accounts.caller import Caller
 from gridweb.api.base import Endpoint, Page, body, page, query, reply
 from gridweb.api.jobs import Paging
 from gridweb.api.schema import documented
@@ -27,14 +28,17 @@ class Stream(Endpoint):
     schema = None
 
     def post(self, request: Request) -> HttpResponse:
-        said = body(request, streams.Exchange)
-        news, topics = streams.exchange(self.caller, said)
-        if topics and (parked := park(request, POLL_SECONDS, *topics)):
-            return parked
-        return reply(news)
+        return exchange(self.caller, request)
+
+
+def exchange(caller: Caller, request: Request) -> HttpResponse:
+    news, topics = streams.exchange(caller, body(request, streams.Exchange))
+    if topics and (parked := park(request, POLL_SECONDS, *topics)):
+        return parked
+    return reply(news)
 
 
 urlpatterns = [
     path("jobs/<int:job>/parallel-tasks", Tasks.as_view()),
-    path("commands/gridweb/stream", Stream.as_view()),  # an agent relays only what is under commands/
+    path("commands/gridweb/stream", Stream.as_view()),  # where the front end of qrsh asks
 ]

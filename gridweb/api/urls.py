@@ -9,11 +9,15 @@ from gridweb.api import (
     cluster,
     configuration,
     control,
+    details,
+    events,
     insight,
     jobs,
+    options,
     parallel,
     planning,
     sharing,
+    terminals,
 )
 from gridweb.api.base import no_such_endpoint
 
@@ -21,6 +25,10 @@ urlpatterns = [
     *agents.urlpatterns,
     *jobs.urlpatterns,
     *control.urlpatterns,
+    *events.urlpatterns,
+    *options.urlpatterns,
+    *details.urlpatterns,
+    *terminals.urlpatterns,
     *parallel.urlpatterns,
     *planning.urlpatterns,
     *insight.urlpatterns,
@@ -30,7 +38,7 @@ urlpatterns = [
     *configuration.urlpatterns,
     *accounts.urlpatterns,
     *alerts.urlpatterns,
-    # The `gridweb` command asks here, since an agent relays only what is under commands/.
+    # The `gridweb` command asks here, through the q-commands' quick connection.
     path("commands/gridweb/sign-in-link", accounts.SignInLinks.as_view(schema=None)),
     path("commands/gridweb/token", accounts.Tokens.as_view(schema=None)),
     path("commands/gridweb/join-token", cluster.JoinTokens.as_view(schema=None)),

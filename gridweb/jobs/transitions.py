@@ -5,6 +5,7 @@ either finishes its task or sends it back to pending.
 """
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -14,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gridweb.database import sql
-from gridweb.jobs import members
+from gridweb.jobs import members, rows
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.progress import Progress
 from gridweb.jobs.results import Fate, judge
@@ -82,6 +83,8 @@ def finish(ledger: Ledger, ends: Iterable[tuple[RunRow, End]]) -> None:
             _begin_closing(ledger, run, end)
             continue
         result = judge(end, run.ending, run.state == "running")
+        if result.fate == "error" and not rows.submissions([run.job_id])[run.job_id].read_spec().error_state:
+            result = replace(result, fate="failed")
         if _move(ledger, run, "end", result.reason):
             run.ended_at, run.result = end.at, msgspec.json.encode(result).decode()
             run.measured, run.suspension = msgspec.json.encode(end.usage).decode(), ""
@@ -117,6 +120,12 @@ def describe(job: JobRow, tasks: TaskSet, detail: str = "") -> str:
     if not job.is_array or tasks == job.progress.tasks:
         return detail
     return f"{detail}{': ' * bool(detail)}tasks {tasks}"
+
+
+def tasks_named(detail: str) -> str | None:
+    """The tasks that `describe` has put into a detail."""
+    named = re.search(r"(?:^|: )tasks ([0-9:,-]+)$", detail)
+    return named[1] if named else None
 
 
 def _settle(ledger: Ledger, job: JobRow, tasks: TaskSet, fate: Fate, reason: str) -> None:

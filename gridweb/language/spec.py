@@ -67,6 +67,7 @@ class JobSpec(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_f
         Literal["pipes", "terminal"] | None, Meta(description="Set by `qrsh` and `qlogin`, which hold its streams.")
     ] = None
     rerun: Annotated[bool | None, Meta(description="`-r`; by default the queue decides.")] = None
+    error_state: Annotated[bool, Meta(description="If false, a run that would enter the error state fails.")] = True
     notify: Annotated[bool, Meta(description="`-notify`: warn by signal before a stop or a kill.")] = False
 
     mail_when: Annotated[str, Meta(pattern=r"^[abes]{0,4}$", description="`-m`: any of a, b, e and s.")] = ""

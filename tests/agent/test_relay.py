@@ -37,7 +37,11 @@ def test_commands_are_relayed_as_the_user_that_the_kernel_names(node):
 @pytest.mark.parametrize(
     ("request_fields", "status"),
     [
-        ({"method": "GET"}, 404),
+        ({"method": "TRACE"}, 404),
+        ({"path": "/jobs"}, 404),
+        ({"path": "/api/v1/%61gent/orders"}, 404),
+        ({"headers": {"Authorization": "Bearer x"}}, 400),
+        ({"headers": {"Idempotency-Key": "a\tb"}}, 400),
         ({"path": ORDERS_PATH}, 404),
         ({"path": COMMANDS_PATH + "../agent/orders"}, 404),
         ({"path": COMMANDS_PATH + "%2e%2e/agent/orders"}, 404),
@@ -45,7 +49,7 @@ def test_commands_are_relayed_as_the_user_that_the_kernel_names(node):
         ({"headers": {"Content-Length": "-1"}}, 411),
     ],
 )
-def test_anything_but_a_command_is_refused(node, request_fields, status):
+def test_anything_but_a_users_request_is_refused(node, request_fields, status):
     before = len(node.server.commands)
     assert ask(connect(node), **request_fields)[0] == status
     assert len(node.server.commands) == before

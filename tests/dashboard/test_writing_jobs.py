@@ -57,7 +57,7 @@ def test_a_jobs_command_line_asks_for_the_same_job():
 def test_a_copy_of_a_job_has_a_way_to_keep_every_field():
     kept_beside = {"script", "command", "script_name", "args", "use_shell", "env", "submit_env", "start_after"}
     kept_beside.add("deadline")
-    assert set(JobSpec.__struct_fields__) - WRITERS.keys() == kept_beside | {"attachment"}  # a copy is a batch job
+    assert set(JobSpec.__struct_fields__) - WRITERS.keys() == kept_beside | {"attachment", "error_state"}  # for scripts
 
 
 def test_the_usual_slips_are_named_and_sound_requests_are_not(played):

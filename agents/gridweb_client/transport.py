@@ -1,0 +1,79 @@
+"""HTTP to the server with the standard library's client, which the q-commands do not load on a cluster host."""
+
+import http.client
+import os
+import socket
+import ssl
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from gridweb_client.connection import Failure, connect_locally
+
+LOOPBACK = "localhost", "127.0.0.1", "::1"
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+
+class NotSent(OSError):
+    """The server has seen nothing of the request."""
+
+
+class Transport:
+    """Each request has a connection of its own, so threads and forked children may share one transport."""
+
+    def __init__(self, url: str | None = None, token: str | None = None, ca: str | None = None) -> None:
+        """What is not given comes from GRIDWEB_URL, GRIDWEB_TOKEN and GRIDWEB_CA. No URL means the local socket."""
+        self.url = (os.environ.get("GRIDWEB_URL", "") if url is None else url).rstrip("/")
+        self._parts, self._ca = urlsplit(self.url), ca or os.environ.get("GRIDWEB_CA")
+        self._headers: dict[str, str] = {}
+        if not self.url:
+            if token:
+                raise Failure("a token needs a URL; on the local socket the kernel says who calls")
+            return
+        if not (self._parts.scheme == "https" or (self._parts.scheme == "http" and self._parts.hostname in LOOPBACK)):
+            raise Failure("GRIDWEB_URL must start with https://, or with http:// for this machine")
+        if not (token := (token or os.environ.get("GRIDWEB_TOKEN", "")).strip()):
+            raise Failure("GRIDWEB_URL needs GRIDWEB_TOKEN too; `gridweb token` makes one")
+        self._headers["Authorization"] = f"Bearer {token}"
+
+    def send(self, method: str, path: str, body: bytes, headers: Mapping[str, str], seconds: float) -> Answer:
+        try:
+            connection = self._connect(seconds)
+        except ssl.SSLCertVerificationError as error:
+            raise Failure(f"{self.url} is not trusted ({error.verify_message}); set GRIDWEB_CA to its ca.crt") from None
+        except http.client.InvalidURL as error:
+            raise Failure(f"{self.url} is not a URL: {error}") from None
+        except OSError as error:
+            raise NotSent(error.strerror or str(error)) from None
+        try:
+            connection.request(method, self._parts.path + path, body, {**headers, **self._headers})
+            response = connection.getresponse()
+            return Answer(response.status, response.headers, response.read())
+        except http.client.HTTPException as error:
+            raise OSError(repr(error)) from None
+        finally:
+            connection.close()
+
+    def _connect(self, seconds: float) -> http.client.HTTPConnection:
+        connection = http.client.HTTPConnection(self._parts.netloc or "localhost", timeout=seconds)
+        if not self.url:
+            connection.sock = socket.socket(fileno=connect_locally().detach())
+            connection.sock.settimeout(seconds)
+            return connection
+        if self._parts.scheme == "https":
+            connection = http.client.HTTPSConnection(self._parts.netloc, timeout=seconds, context=self._tls)
+        connection.connect()
+        return connection
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        try:
+            return ssl.create_default_context(cafile=self._ca)
+        except OSError as error:
+            raise Failure(f"cannot read the certificate {self._ca}: {error.strerror}") from None

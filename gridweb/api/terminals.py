@@ -1,0 +1,58 @@
+"""Terminals: in a job of their own, which is submitted with `attachment`, or within one that runs."""
+
+from typing import Annotated
+
+import msgspec
+from django.http import HttpResponse
+from django.urls import path
+from msgspec import Meta
+from rest_framework.request import Request
+
+from gridweb.api.base import Endpoint, body, reply
+from gridweb.api.jobs import TaskId
+from gridweb.api.parallel import exchange
+from gridweb.api.schema import documented
+from gridweb.language.spec import LOGIN_SHELL, JobSpec
+from gridweb.language.validation import checked
+from gridweb.services import pe_tasks, streams
+from gridweb.services.descriptions import JobSummary, summarise
+
+
+class NewShell(msgspec.Struct, forbid_unknown_fields=True):
+    task: TaskId = 1
+    env: Annotated[dict[str, str], Meta(description="Such as `TERM`.")] = {}
+
+
+class Shell(msgspec.Struct):
+    stream: Annotated[list[int], Meta(description="Its name in `POST streams`.")]
+
+
+class Terminals(Endpoint):
+    @documented("list_terminals", list[JobSummary])
+    def get(self, request: Request) -> HttpResponse:
+        """Your unfinished jobs that have a terminal."""
+        return reply([summarise(job) for job in streams.open_terminals(self.caller)])
+
+
+class Shells(Endpoint):
+    @documented("open_shell", Shell, NewShell, status=201)
+    def post(self, request: Request, job: int) -> HttpResponse:
+        """Start a login shell, on a terminal, within a running job of yours."""
+        wanted = body(request, NewShell)
+        spec = checked(JobSpec(command=LOGIN_SHELL, attachment="terminal", env=wanted.env))
+        key = pe_tasks.open_shell(self.caller, job, wanted.task, spec)
+        return reply(Shell([key.job, key.task, key.attempt, key.member]), 201)
+
+
+class Streams(Endpoint):
+    @documented("exchange", streams.News, streams.Exchange)
+    def post(self, request: Request) -> HttpResponse:
+        """Send input to a shell or an interactive job, and take its output. Bytes are in base 64."""
+        return exchange(self.caller, request)
+
+
+urlpatterns = [
+    path("terminals", Terminals.as_view()),
+    path("jobs/<int:job>/shells", Shells.as_view()),
+    path("streams", Streams.as_view()),
+]
