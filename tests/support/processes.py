@@ -2,17 +2,20 @@
 
 import os
 import re
+import secrets
 import signal
 import socket
 import subprocess
 import sys
 import time
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
 import httpx
 
 BIN = Path(sys.executable).parent
+GIVEN_PORTS = deque(maxlen=100)
 
 
 def eventually(check, seconds=30):
@@ -25,8 +28,14 @@ def eventually(check, seconds=30):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below the kernel's own range, where an outgoing connection could take it, and apart from other workers'."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    while True:
+        port = 10_000 + 1000 * (worker % 20) + secrets.randbelow(1000)
+        if port not in GIVEN_PORTS:
+            with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+                GIVEN_PORTS.append(port)
+                return port
 
 
 class LiveCluster:
