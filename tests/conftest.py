@@ -15,6 +15,7 @@ django.setup()
 from django.core.management import call_command  # noqa: E402
 from django.db import connection  # noqa: E402
 
+from gridweb.dispatch import forecasts  # noqa: E402
 from gridweb.dispatch.invariants import violations  # noqa: E402
 from support.cluster import PlayedCluster  # noqa: E402
 from support.processes import LiveCluster  # noqa: E402
@@ -32,8 +33,10 @@ def empty_database():
 
 
 @pytest.fixture
-def db(empty_database):
+def db(empty_database, monkeypatch):
     """Real commits on a real file, as in production."""
+    monkeypatch.setattr(forecasts, "PATIENCE", 60)  # so that no forecast outlives its database
+    monkeypatch.setattr(forecasts, "CPU_SHARE", 1000)
     for leftover in DATA.glob("gridweb.sqlite3*"):
         leftover.unlink()
     shutil.copy(empty_database, DATA / "gridweb.sqlite3")

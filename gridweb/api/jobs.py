@@ -17,8 +17,7 @@ from gridweb.language.errors import Refusal
 from gridweb.language.ranges import MAX_TASK_ID, parse_ranges
 from gridweb.language.spec import JobSpec
 from gridweb.parking import park
-from gridweb.scheduler.types import Explanation
-from gridweb.services import alteration, control, jobs, output, submission
+from gridweb.services import alteration, control, estimates, jobs, output, submission
 from gridweb.services.descriptions import JobInfo, JobSummary, RunInfo, describe_job, describe_run, summarise
 from gridweb.services.jobs import Id, JobFilter, PageSize, Step
 from gridweb.services.submission import Submitted
@@ -80,10 +79,10 @@ class Jobs(Endpoint):
 
 
 class Preview(Endpoint):
-    @documented("preview", Explanation, JobSpec)
+    @documented("preview", estimates.DryRun, JobSpec)
     def post(self, request: Request) -> HttpResponse:
-        """A dry run: whether this job could start now, later or never, and why."""
-        return reply(submission.preview(self.caller, spec_from_fields(json_body(request))))
+        """A dry run: whether this job could start now, later or never, and why; when; and what would start sooner."""
+        return reply(estimates.dry_run(self.caller, spec_from_fields(json_body(request))))
 
 
 class Job(Endpoint):

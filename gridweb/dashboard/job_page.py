@@ -22,7 +22,7 @@ from gridweb.jobs.progress import HoldKind, Progress
 from gridweb.jobs.rows import JobRow, RunRow
 from gridweb.language.errors import NotFound
 from gridweb.language.ranges import MAX_TASK_ID
-from gridweb.services import jobs, pe_tasks, sharing, structure, usage
+from gridweb.services import estimates, jobs, pe_tasks, sharing, structure, usage
 from gridweb.services.jobs import Job
 from gridweb.services.output import Stream
 from gridweb.services.permissions import is_manager, is_operator
@@ -68,6 +68,7 @@ def job_page(caller: Caller, query: QueryDict, job_id: int) -> Context:
         "submitted_from": job.submission.host,
         "state": _state(job) if row.state == "running" else state_of(row, why),
         "why": why,
+        "estimate": estimates.estimate(row, why),
         "priority": sharing.priority_of(row),
         "task": task,
         "run": run,

@@ -25,7 +25,7 @@ from gridweb.language.option_writing import command_line
 from gridweb.language.spec import JobSpec, Time
 from gridweb.language.typed import convert
 from gridweb.language.validation import MAX_STRING
-from gridweb.services import jobs, submission, templates
+from gridweb.services import estimates, jobs, submission, templates
 from gridweb.services.jobs import Id
 from gridweb.services.slips import find_slips
 
@@ -78,7 +78,8 @@ def check(request: Visit) -> HttpResponse:
         context = {"spec": spec, "slips": find_slips(request.caller, spec), **_commands(spec, draft)}
         context["carried"] = sorted(draft.fields.get("env", {}).items())
         context["has_predecessors"] = any(getattr(spec, field) for field in predecessors.FIELDS.values())
-        context["why"] = submission.preview(request.caller, spec)
+        context["why"] = why = estimates.dry_run(request.caller, spec)
+        answer["again"] = why.estimate is not None and why.estimate.certainty == "pending"
     except Refusal as refusal:
         context["refusal"], answer["fault"] = refusal.message, job_form.field_at_fault(refusal.field)
     parts = {part: render(f"submit/{part}.html", context) for part in ("verdict", "commands")}

@@ -6,7 +6,7 @@ configuration has changed, another scheduler has dispatched, or anything has gon
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from gridweb.cluster.current import current
@@ -26,7 +26,7 @@ USAGE_ROWS_PER_SECOND = 1000  # paces that in a large cluster
 
 
 class Mirror:
-    def __init__(self, configuration: Configuration, last_run: int) -> None:
+    def __init__(self, configuration: Configuration, last_run: int, live: Iterable[RunRow] | None = None) -> None:
         self.configuration = configuration
         self.scheduler = Scheduler(configuration.cluster)
         self.last_run = last_run
@@ -39,7 +39,7 @@ class Mirror:
         self._windows_seen = 0
         self._ended = 0
         self.scheduler.set_hosts(simulation.statuses(configuration), {})
-        for run in rows.runs_where(rows.LIVE):
+        for run in rows.runs_where(rows.LIVE) if live is None else live:
             self.scheduler.book(*self.remember(run, run.grant))
 
     def remember(self, run: RunRow, grant: Grant) -> Booking:
@@ -96,6 +96,10 @@ class Mirror:
 
 _lock = threading.Lock()
 _mirror: Mirror | None = None
+
+
+def is_in_use() -> bool:
+    return _lock.locked()
 
 
 @contextmanager

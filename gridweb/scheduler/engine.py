@@ -4,13 +4,14 @@ layout -> ledger, loads -> sources -> eligibility -> shapes -> ranking, parallel
 (places)  (what changes)   (values)   (rules)        (needs)   (the search)         reasons
 
 The policies: quotas add to the shapes; closures and preemption shut instances; priority, tickets and the share tree
-make the ordering; reservations, on a timeline, leave later jobs less room.
+make the ordering; reservations, on a timeline, leave later jobs less room. A forecast runs passes in virtual time.
 """
 
 from collections.abc import Collection, Iterable, Mapping
 
 from gridweb.scheduler import inspection
 from gridweb.scheduler.access import admits_user
+from gridweb.scheduler.forecast import Backlog, Forecast, Spent
 from gridweb.scheduler.model import Cluster
 from gridweb.scheduler.ordering import Priorities
 from gridweb.scheduler.placing import Pass
@@ -74,6 +75,16 @@ class Scheduler:
     def plan(self, lines: Iterable[Line], now: float, limit: int) -> Plan:
         """Place up to `limit` tasks, and book them as started `now`. If reading a line raises, nothing is booked."""
         return Pass(self._state, now, limit).run(lines)
+
+    def forecast(
+        self, runs: Iterable[tuple[int, Booking]], backlogs: dict[int, Backlog], now: float, spent: Spent
+    ) -> Forecast:
+        """Playing it moves this scheduler into the future, after which it is of no other use."""
+        return Forecast(self._state, runs, backlogs, now, spent)
+
+    def expected_end(self, run: Booking, now: float) -> float | None:
+        """None if it has no run time, or has outlived it."""
+        return self._state.expected_end(run, now)
 
     def rest(self) -> None:
         """In place of a pass, when no job waits."""

@@ -1,7 +1,7 @@
 """What hosts report, and the load adjustments that stand in for jobs too young to show in a report."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -13,6 +13,13 @@ from gridweb.scheduler.types import Grant, HostStatus
 
 # Numbers that describe the machine rather than what it is doing.
 STEADY = frozenset({"num_proc", "mem_total", "swap_total", "virtual_total", "m_socket", "m_core", "m_thread"})
+# What falls to nothing on an idle host, or rises to another value.
+WHEN_IDLE = {
+    **dict.fromkeys(f"{prefix}load_{span}" for prefix in ("", "np_") for span in ("avg", "short", "medium", "long")),
+    **dict.fromkeys(("cpu", "mem_used", "virtual_used")),
+    "mem_free": "mem_total",
+    "virtual_free": "virtual_total",
+}
 UNHEARD = HostStatus({}, heard=False)
 
 
@@ -75,6 +82,39 @@ class Loads:
             if math.isnan(old) != math.isnan(new) or (name in STEADY and abs(old - new) > 0):
                 changed = True
         return changed or any(before.load.get(name) != status.load.get(name) for name in self._texts)
+
+
+class Easing:
+    """What hosts will report as their runs end, if each run causes its slots' part of the load."""
+
+    def __init__(self, loads: Loads) -> None:
+        self._places, self._statuses = loads.layout.host_places, list(loads.statuses)
+        self._slots: Counter[str] = Counter()
+        self._gone: Counter[str] = Counter()
+        self._changed: set[str] = set()
+
+    def add(self, grant: Grant) -> None:
+        for part in grant.parts:
+            self._slots[part.host] += part.slots
+
+    def remove(self, grant: Grant) -> None:
+        for part in grant.parts:
+            self._gone[part.host] += part.slots
+            self._changed.add(part.host)
+
+    def reports(self) -> dict[str, HostStatus]:
+        """Of the hosts that have changed since the last call."""
+        changed, self._changed = self._changed, set()
+        return {host: self._eased(host) for host in changed if host in self._places}
+
+    def _eased(self, host: str) -> HostStatus:
+        status, part = self._statuses[self._places[host]], self._gone[host] / self._slots[host]
+        load = dict(status.load)
+        for name, total in WHEN_IDLE.items():
+            value, idle = load.get(name), load.get(total) if total else 0
+            if isinstance(value, float) and isinstance(idle, int | float):
+                load[name] = value + (idle - value) * part
+        return status._replace(load=load)
 
 
 class Adjustments:

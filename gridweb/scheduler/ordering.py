@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 
+from gridweb.scheduler.model import Sharing
 from gridweb.scheduler.priority import Scale
 from gridweb.scheduler.shapes import Shape
 from gridweb.scheduler.state import State
@@ -135,6 +136,18 @@ def line_up(state: State, lines: Iterable[Line], now: float, fail: Callable[[Hea
     return TicketOrder(turns, scale, state) if with_tickets else Order(turns, scale)
 
 
+def in_turn(order: Order, sharing: Sharing) -> Iterator[tuple[int, Demand]]:
+    """The jobs as they would come up if all before them started. With tickets, an array comes up for several tasks."""
+    turns = max(sharing.ranked_tasks, 1) if isinstance(order, TicketOrder) else 1
+    while head := order.first():
+        if head.job and head.tasks:
+            yield head.job.id, head.line.demand
+            head.tasks = min(head.tasks, turns) - 1
+            order.count_start()
+        if not head.tasks:
+            order.advance()
+
+
 class Priorities:
     """Any job's priority. The first in line have the tickets that they would have if all before them started."""
 
@@ -150,13 +163,10 @@ class Priorities:
 
     def _rank(self, order: TicketOrder) -> None:
         sharing = self._state.cluster.sharing
-        while len(self.ranked) < sharing.ranked_jobs and (head := order.first()):
-            if head.job and head.tasks:
-                self.ranked.setdefault(head.job.id, order.waiting.tickets(self._state.holders.party(head.line.demand)))
-                head.tasks = min(head.tasks, max(sharing.ranked_tasks, 1)) - 1
-                order.count_start()
-            if not head.tasks:
-                order.advance()
+        for job, demand in in_turn(order, sharing):
+            if len(self.ranked) >= sharing.ranked_jobs:
+                return
+            self.ranked.setdefault(job, order.waiting.tickets(self._state.holders.party(demand)))
 
     def waiting(self, demand: Demand, submitted: float, job: int | None = None) -> Priority:
         if not isinstance(self._order, TicketOrder):

@@ -18,7 +18,9 @@ Found = tuple[Shape, Allocation]
 
 
 class Pass:
-    def __init__(self, state: State, now: float, limit: int) -> None:
+    def __init__(self, state: State, now: float, limit: int, thorough: bool = False) -> None:
+        """A `thorough` pass also makes the reservations that keep no job from starting."""
+        self.thorough = thorough
         self.state = state
         self.now = now
         self.limit = limit
@@ -35,7 +37,9 @@ class Pass:
 
     def run(self, lines: Iterable[Line]) -> Plan:
         try:
-            complete = not self.ranking.keys or self._serve(lines)
+            complete = not (self.ranking.keys or self.thorough) or self._serve(lines)
+            if self.thorough:
+                self._settle()
         except BaseException:  # reading a line failed, so nobody will hear of these
             for placement in self.placements:
                 self.state.post(self._demands[placement.category], placement.grant, self.now, -1)
@@ -47,7 +51,7 @@ class Pass:
     def _serve(self, lines: Iterable[Line]) -> bool:
         """One task at a time, since each start can change who is next."""
         order, reservations = line_up(self.state, lines, self.now, self._break), self.reservations
-        while self.ranking.keys and (head := order.first()):
+        while (self.ranking.keys or self.thorough) and (head := order.first()):
             if len(self.placements) >= self.limit:
                 return False
             job, demand = head.job, head.line.demand
@@ -121,9 +125,12 @@ class Pass:
                 self.state.outlook.behind.setdefault(demand, len(reservations.made))
             return None
         if reservations.claims:
-            self.broken.update((job, _described(error)) for job, error in reservations.settle())
+            self._settle()
             return self._find(head)
         return shape, allocation
+
+    def _settle(self) -> None:
+        self.broken.update((job, _described(error)) for job, error in self.reservations.settle())
 
     def _allocate(self, shape: Shape, search: Search) -> Allocation | None:
         ranking = self.ranking

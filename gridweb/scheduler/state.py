@@ -1,5 +1,6 @@
 """All that the scheduler knows between passes: the configuration, the reports and the live runs."""
 
+import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import chain
@@ -21,8 +22,8 @@ from gridweb.scheduler.ranking import LoadFormula
 from gridweb.scheduler.shapes import Shapes
 from gridweb.scheduler.sources import Sources
 from gridweb.scheduler.tickets import Holders
-from gridweb.scheduler.timeline import Endings
-from gridweb.scheduler.types import Demand, Grant, HostStatus, Outlook
+from gridweb.scheduler.timeline import MARGIN, Endings
+from gridweb.scheduler.types import Booking, Demand, Grant, HostStatus, Outlook
 
 
 class Derived:
@@ -107,6 +108,16 @@ class State:
     def draws(self, demand: Demand, grant: Grant) -> Iterator[Draw]:
         own = self.ledger.draws(grant)
         return chain(own, self.quotas.draws(demand, grant)) if self.quotas.sets else own
+
+    def expected_end(self, run: Booking, now: float) -> float | None:
+        """None if it has no run time, or has outlived it."""
+        demand, grant, started = run
+        end = started + self.endings.seconds(demand, grant)
+        if end + MARGIN < now:
+            end = math.inf
+        if window := self.advance.windows.get(demand.advance_reservation or 0):
+            end = min(end, window.end)
+        return max(end, now + 1) if end < math.inf else None
 
     def unheard(self) -> Mask:
         return self.layout.under(self.loads.unheard)

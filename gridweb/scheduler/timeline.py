@@ -15,6 +15,7 @@ from gridweb.scheduler.types import Booking, Demand, Grant
 
 CACHED_DEMANDS = 65536
 MARGIN = 60  # seconds that starting and ending a job may add to its run time
+FOREVER = 2**35  # seconds; a longer run time counts as none
 SPARE_ENTRIES = 1000
 
 
@@ -70,11 +71,16 @@ class Endings:
         hard = dict(demand.hard)
         return float(hard.get("h_rt") or hard.get("s_rt") or self._default)
 
-    def end(self, demand: Demand, started: float, grant: Grant | None = None) -> float:
+    def seconds(self, demand: Demand, grant: Grant | None) -> float:
         seconds = self.duration(demand)
         if grant and self._limits:
             seconds = min(seconds, self._limits.get((grant.parts[0].queue, grant.parts[0].host), seconds))
-        return math.ceil(started + seconds + MARGIN) if seconds < 2**40 else math.inf
+        return seconds if seconds < FOREVER else math.inf
+
+    def end(self, demand: Demand, started: float, grant: Grant | None = None) -> float:
+        """At the latest."""
+        seconds = self.seconds(demand, grant)
+        return math.ceil(started + seconds + MARGIN) if seconds < math.inf else math.inf
 
     def post(self, demand: Demand, grant: Grant, started: float, sign: int) -> None:
         if self._limits or self.duration(demand) < math.inf:

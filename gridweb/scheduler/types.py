@@ -40,6 +40,15 @@ class WaitingJob(msgspec.Struct, frozen=True, gc=False):
     tasks: int  # how many may start now
 
 
+class Waiter(msgspec.Struct, gc=False):
+    """A waiting job in a forecast."""
+
+    id: int
+    submitted: float
+    tasks: int  # all that need nothing but room; the forecast counts them down
+    most_live: int = 0  # 0 is no limit
+
+
 class Line(NamedTuple):
     """One category's jobs, first come first. A pass reads no further than the first that does not fit."""
 
@@ -119,6 +128,24 @@ class Plan(NamedTuple):
     placements: list[Placement]  # in order of rank; already booked
     broken: dict[int, str]  # job: what matching it raised
     complete: bool  # False if the pass stopped at its limit
+
+
+class Prospects(NamedTuple):
+    """What a forecast found."""
+
+    made_at: float
+    places: dict[int, int]  # in line, by job
+    all_placed: bool  # or else those further back have none
+    starts: dict[int, float]  # by job
+    reservations: list[Reservation]  # all that a pass could make now
+    endless: dict[str, int]  # by queue instance: a job that runs there, or will, with no known end
+    exact_until: float
+    horizon: float | None  # where it ran out of time, if it did
+
+
+class Sooner(msgspec.Struct):
+    option: str  # as qsub takes it
+    text: str
 
 
 class Cause(msgspec.Struct):

@@ -8,6 +8,7 @@ from gridweb.jobs.results import FAILED_TEXTS, Fate, Result, signal_name
 from gridweb.jobs.rows import JobRow, RunRow, RunState
 from gridweb.language.spec import JobSpec
 from gridweb.scheduler.types import Explanation
+from gridweb.services.estimates import Estimate, estimate
 from gridweb.services.jobs import Job
 from gridweb.services.reasons import why_waiting
 
@@ -77,6 +78,7 @@ class JobSummary(msgspec.Struct):
 class JobInfo(JobSummary):
     spec: JobSpec
     why: Explanation | None  # it waits
+    estimate: Estimate | None  # of its start
     end: RunEnd | None  # of a finished job that is no array
     usage: dict[str, float]  # of the last run of a job that is no array
     runs: list[RunInfo]  # the live ones; of a job that is no array, every attempt
@@ -118,7 +120,8 @@ def describe_job(job: Job) -> JobInfo:
     return JobInfo(
         **asdict(summarise(job.row)),
         spec=job.spec,
-        why=why_waiting(job.row),
+        why=(why := why_waiting(job.row)),
+        estimate=estimate(job.row, why),
         end=end,
         usage=last.usage if last else {},
         runs=runs,

@@ -100,6 +100,7 @@ async function check() {
   if (answer.values && answer.scripted_start !== scriptedStart) showStart((scriptedStart = answer.scripted_start));
   for (const [id, html] of Object.entries(answer.parts)) byId(id).innerHTML = html;
   showTimes();
+  if (answer.again) checkAfter(RETRY_MILLISECONDS);
 }
 
 function tell(problem) {

@@ -20,6 +20,7 @@ function span(seconds, most) {
 function words(date, style) {
   const age = (Date.now() - date) / 1000;
   if (style === "elapsed") return span(age, 2);
+  if (style === "ahead") return age < -1 ? `in ${span(-age, 2)}` : "any moment";
   if (style === "ago") return age < -60 ? `in ${span(-age, 1)}` : age < 60 ? "just now" : `${span(age, 1)} ago`;
   return (date.getFullYear() === new Date().getFullYear() ? thisYear : anyYear).format(date);
 }

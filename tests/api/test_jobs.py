@@ -138,7 +138,8 @@ def test_the_preview_and_the_waiting_job_give_the_same_reason(alice):
     preview = alice("POST", "jobs/preview", spec).json()
     assert preview["standing"] == "never"
     assert alice("POST", "jobs", spec | {"verify": "error"}).status_code == 400
-    assert alice("GET", f"jobs/{alice('POST', 'jobs', spec).json()['id']}").json()["why"] == preview
+    job = alice("GET", f"jobs/{alice('POST', 'jobs', spec).json()['id']}").json()
+    assert job["why"] | {"estimate": job["estimate"]} == preview
 
 
 def test_actions_report_each_job(played, alice):

@@ -28,3 +28,14 @@ def test_an_advance_reservation_is_made_listed_and_deleted(alice, root):
     assert [each("POST", "advance-reservations", wanted).status_code for each in (alice, root, root)] == [403, 201, 409]
     assert [each["id"] for each in alice("GET", "advance-reservations").json()] == [1]
     assert [each("DELETE", "advance-reservations/1").status_code for each in (alice, root, root)] == [403, 204, 404]
+
+
+def test_a_dry_run_foresees_the_estimate_that_the_job_then_has(played, alice):
+    spec = {"command": "true", "parallel": {"name": "mpi", "slots": 6}, "resources": {"h_rt": 3600}}
+    alice("POST", "jobs", spec)
+    played.settle()
+    foreseen = alice("POST", "jobs/preview", spec).json()["estimate"]
+    assert foreseen["sooner"] == [{"option": "-pe mpi 2", "text": "With 2 slots: now."}]
+    assert (foreseen["certainty"], foreseen["start"]) == ("expected", played.runs(1)[0].dispatched_at + 3600)
+    alice("POST", "jobs", spec)
+    assert alice("GET", "jobs/2").json()["estimate"] == foreseen | {"sooner": []}

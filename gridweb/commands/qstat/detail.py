@@ -14,6 +14,7 @@ from gridweb.jobs.rows import JobRow
 from gridweb.scheduler.types import Explanation
 from gridweb.services import jobs
 from gridweb.services.descriptions import describe_job
+from gridweb.services.estimates import estimate
 from gridweb.services.jobs import Job
 from gridweb.services.reasons import why_waiting
 from gridweb.services.targets import unfinished
@@ -59,7 +60,9 @@ def _with_reasons(found: list[Job]) -> Iterator[tuple[Job, list[str]]]:
             + f"; it runs {run.binding}" * bool(run.binding and not run.bound_cores)
             for run in live
         ]
-        yield job, (reason_lines(why) if why else []) + placed
+        start = estimate(job.row, why)
+        expected = [f"{start.place_text} {start.summary}".strip()] if start else []
+        yield job, (reason_lines(why) if why else []) + expected + placed
 
 
 def _lines(job: Job, reasons: list[str], zone: tzinfo, binding: bool) -> Iterator[str]:

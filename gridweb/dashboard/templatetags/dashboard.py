@@ -37,7 +37,7 @@ def badge(text: str, tone: str, symbol: str = "") -> str:
 
 @register.filter
 def moment(seconds: float | None, style: str = "date") -> str:
-    """The browser rewrites it in its own zone: as a `date`, as `ago`, or as the time `elapsed` since, which ticks."""
+    """The browser rewrites it in its own zone: as a `date`, as `ago`, or ticking, as `elapsed` or `ahead`."""
     if not seconds:
         return ""
     when = datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
