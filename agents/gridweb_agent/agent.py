@@ -9,7 +9,8 @@ from contextlib import suppress
 import msgspec
 
 from gridweb_agent.background import in_background
-from gridweb_agent.errors import Unreachable
+from gridweb_agent.contact import sender
+from gridweb_agent.errors import Unreachable, WrongProtocol
 from gridweb_agent.load import Gauge
 from gridweb_agent.probes import Health, find_gpus
 from gridweb_agent.sensors import Sensors
@@ -25,8 +26,10 @@ from gridweb_agent.wire import (
     FileReply,
     FileRequest,
     HostSettings,
+    Message,
     Orders,
     Poll,
+    Receipt,
     Reports,
     decode,
 )
@@ -35,6 +38,23 @@ log = logging.getLogger(__name__)
 
 SHORTEST_LOAD_REPORT_TIME = 0.1
 LINGER_SECONDS = 0.02
+
+
+async def keep_name(server: Server) -> None:
+    """All that a host without jobs has to say."""
+
+    async def greet() -> Receipt:
+        return _understood(await server.post(REPORTS_PATH, Reports(sender=sender(server.instance))), Receipt)
+
+    while True:
+        await asyncio.sleep(max((await persistently(greet)).load_report_time, SHORTEST_LOAD_REPORT_TIME))
+
+
+def _understood(answer: bytes, kind: type[Message]) -> Message:
+    try:
+        return decode(answer, kind)
+    except (ValueError, msgspec.ValidationError) as error:
+        raise Unreachable(f"cannot understand the server's answer: {error}") from None
 
 
 class Agent:
@@ -64,6 +84,7 @@ class Agent:
             await self._sensors.use([])
 
     async def _take_orders(self) -> None:
+        await self._supervisor.admitted.wait()
         while True:
             orders = await persistently(self._poll)
             self._supervisor.obey(orders)
@@ -77,16 +98,17 @@ class Agent:
                 in_background(self._send_file(request))
 
     async def _poll(self) -> Orders:
+        contact, poll = self._supervisor.contact, Poll(self._newest_serial, self._settings.stamp, self._server.instance)
         self._ledger.poll_begins()
+        contact.poll_begins()
         try:
-            answer = await self._server.post(ORDERS_PATH, Poll(self._newest_serial, self._settings.stamp))
+            orders = _understood(await self._server.post(ORDERS_PATH, poll), Orders)
+            if any(launch.lease and launch.lease <= contact.longest_gap() for launch in orders.launches):
+                raise Unreachable("the server's orders took too long to arrive")
         except Unreachable:
             self._report_load()  # a server that comes back knows no load
             raise
-        try:
-            return decode(answer, Orders)
-        except (ValueError, msgspec.ValidationError) as error:
-            raise Unreachable(f"cannot understand the server's orders: {error}") from None
+        return orders
 
     async def _send_reports(self) -> None:
         # One report is in flight at a time, so what happens meanwhile makes the next batch.
@@ -106,9 +128,11 @@ class Agent:
                     await self._something_to_report.wait()
 
     async def _report(self) -> None:
-        reports = Reports(self._ledger.reports(with_usage=self._load_due))
+        signature = sender(self._server.instance)
+        reports = Reports(self._ledger.reports(with_usage=self._load_due), sender=signature)
+        leased = self._ledger.leased() if self._load_due else []
         if self._load_due:
-            self._load_due = False
+            self._load_due, reports.leased = False, bool(leased)
             reports.load = {**self._gauge.values(self._ledger.bound_processors()), **self._sensors.host_values()}
             reports.global_load = self._sensors.global_values()
             reports.health, reports.gpus = self._health.complaint, self._unreported_gpus
@@ -116,12 +140,19 @@ class Agent:
             reports.holding = list(self._ledger.runs)
         self._supervisor.save(sync=False)
         try:
-            await self._server.post(REPORTS_PATH, reports)
-        except Unreachable:
+            receipt = _understood(await self._server.post(REPORTS_PATH, reports), Receipt)
+        except Unreachable as error:
+            if isinstance(error, WrongProtocol):
+                self._supervisor.withdraw_leases(leased)
             self._ledger.undelivered(reports.runs)
             self._load_due = True
             self._supervisor.save()
             raise
+        if receipt.leases_withdrawn:
+            self._supervisor.withdraw_leases(leased)
+        if reports.load is not None:
+            self._supervisor.renew_leases(signature.clock)
+        self._supervisor.admitted.set()
         self._holding_due = False
         if reports.gpus is not None:
             self._unreported_gpus = None
@@ -137,8 +168,11 @@ class Agent:
 
     async def _measure_load(self) -> None:
         while True:
+            leases = ((run.record.lease or 0) / 2 for run in self._ledger.leased())
             with suppress(TimeoutError):
-                async with asyncio.timeout(max(self._settings.load_report_time, SHORTEST_LOAD_REPORT_TIME)):
+                async with asyncio.timeout(
+                    max(min([self._settings.load_report_time, *leases]), SHORTEST_LOAD_REPORT_TIME)
+                ):
                     await self._settings_changed.wait()
             self._settings_changed.clear()
             await self._sensors.use(self._settings.load_sensors)

@@ -8,6 +8,7 @@ import shutil
 import stat
 import sys
 
+from gridweb_agent.contact import instance_of
 from gridweb_agent.durable import write_durably
 from gridweb_agent.errors import Fatal
 from gridweb_agent.load import architecture
@@ -37,6 +38,7 @@ class DataDirectory:
             os.makedirs(self.path, 0o711 if os.geteuid() == 0 else 0o700, exist_ok=True)
             lock = os.open(os.path.join(self.path, "lock"), os.O_RDWR | os.O_CREAT, 0o600)
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self.instance = instance_of(lock)
         except BlockingIOError:
             raise Fatal(f"another agent is already running on {self.path}") from None
         except OSError as error:

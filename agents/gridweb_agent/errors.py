@@ -4,3 +4,7 @@ class Fatal(Exception):
 
 class Unreachable(Exception):
     """The server did not take a request, which may be tried again."""
+
+
+class WrongProtocol(Unreachable):
+    """Until the agent or the server is upgraded."""

@@ -21,6 +21,7 @@ class Record(Wire):
     tmpdir: str | None = None
     bound: list[int] = []  # the processors of its -binding
     clear_token: TokenCommand | None = None  # for when its shepherd dies
+    lease: float | None = None
     start: Start | None = None
     end: End | None = None
     forgotten: bool = False

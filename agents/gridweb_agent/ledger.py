@@ -1,5 +1,6 @@
 """What the agent knows of its runs, and what each order and piece of news means for them. No I/O and no clock."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
@@ -20,6 +21,8 @@ class Run:
     wanted: Wanted = "run"
     usage: dict[str, float] = field(default_factory=dict)
     output: Output | None = None
+    lease_ends: float = math.inf  # on the boot clock, as far as this agent process knows
+    overstayed: bool = False  # its shepherd was killed for letting it outlast its lease
     # An earlier agent recorded it, and may have died before it told the shepherd. Orders wait until that is known.
     in_doubt: bool = False
     deferred: list[tuple[Order, Launch | None]] = field(default_factory=list)
@@ -45,6 +48,9 @@ class Ledger:
 
     def bound_processors(self) -> set[int]:
         return {number for record in self.records() if not record.end for number in record.bound}
+
+    def leased(self) -> list[Run]:
+        return [run for run in self.runs.values() if run.record.lease and not run.record.end]
 
     def home_of(self, key: RunKey) -> Record | None:
         """For a parallel task: what holds its job's TMPDIR and cores on this host."""
@@ -73,7 +79,7 @@ class Ledger:
         elif launch is None:
             self.end(run, End(now, failure="lost", reason="lost: its host has no record of it"))
         else:
-            run.record.owner = launch.owner
+            run.record.owner, run.record.lease = launch.owner, launch.lease
             work.begin.append((run, launch))
 
     def _repeat(self, run: Run, order: Order, launch: Launch | None, work: Work) -> None:

@@ -16,7 +16,7 @@ import msgspec
 
 from gridweb_agent import datadir, logs
 from gridweb_agent.accounts import account_of
-from gridweb_agent.agent import Agent
+from gridweb_agent.agent import Agent, keep_name
 from gridweb_agent.connection import UNIX
 from gridweb_agent.errors import Fatal
 from gridweb_agent.load import processors
@@ -32,7 +32,10 @@ TOKEN_VARIABLE = "GRIDWEB_JOIN_TOKEN"
 
 
 def main() -> None:
-    options = _parser().parse_args()
+    parser = _parser()
+    options = parser.parse_args()
+    if options.disabled and options.submit_only:
+        parser.error("a host that joins with --submit-only has no queues for --disabled")
     os.umask(0o022)
     try:
         token = _token(options.join)
@@ -55,6 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--join", metavar="TOKEN", help=f"what `gridweb join-token` prints; also read from {TOKEN_VARIABLE}")
     add("--data", metavar="DIR", default=datadir.default_path(), help="the agent's files (default: %(default)s)")
     add("--submit-only", action="store_true", help="serve the q-commands here, but run no jobs")
+    add("--disabled", action="store_true", help="join with this host's queues disabled, until qmod -e")
     add("--hostname", metavar="NAME", default=socket.gethostname(), help="the name to join under")
     add("--server-socket", metavar="PATH", type=os.path.abspath, help="used by `gridweb up` for its own agent")
     return parser
@@ -71,13 +75,13 @@ def _token(given: str | None) -> JoinToken | None:
     raise Fatal("that is not a join token: give all of what `gridweb join-token` prints")
 
 
-def _applicant(options: argparse.Namespace) -> JoinRequest:
+def _applicant(options: argparse.Namespace, instance: str) -> JoinRequest:
     uid = os.geteuid()
     try:
         only_user = account_of(uid).name if uid else None
     except KeyError:
         raise Fatal(f"user id {uid} has no account on this host") from None
-    return JoinRequest("", options.hostname, processors(), only_user, options.submit_only)
+    return JoinRequest("", options.hostname, processors(), only_user, options.submit_only, options.disabled, instance)
 
 
 async def _run(options: argparse.Namespace, token: JoinToken | None, data: datadir.DataDirectory) -> None:
@@ -100,7 +104,7 @@ def _after_input_ends(loop: asyncio.AbstractEventLoop, stop: Callable[[], object
 
 
 async def _serve(options: argparse.Namespace, token: JoinToken | None, data: datadir.DataDirectory) -> None:
-    server = Server(data.membership, token, _applicant(options), options.server_socket)
+    server = Server(data.membership, token, _applicant(options, data.instance), options.server_socket)
     await server.enrol()
     socket_path = options.server_socket or os.path.abspath(listening_path(AGENT_SOCKET))
     spare_root.remove_unused()
@@ -115,6 +119,6 @@ async def _work(server: Server, socket_path: str, data: datadir.DataDirectory, s
     async with relaying(socket_path, server):
         log.info("serving as %s for %s", server.host, server.url)
         if site is None:
-            await asyncio.Event().wait()
+            await keep_name(server)
         else:
             await Agent(server, site, data.journal).run()

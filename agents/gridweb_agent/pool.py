@@ -15,7 +15,7 @@ from gridweb_agent.shepherd.messages import (
     Errand,
     Instruction,
     Lines,
-    Pinning,
+    Renew,
     Retire,
     Site,
     Status,
@@ -23,7 +23,7 @@ from gridweb_agent.shepherd.messages import (
     line,
 )
 from gridweb_agent.shepherd.spool import remove_spool
-from gridweb_agent.wire import Feed, Launch, RunKey, Wanted, decode, encode
+from gridweb_agent.wire import Feed, Launch, RunKey, decode, encode
 
 IDLE_SECONDS = 30
 WARM_SHEPHERDS = 2
@@ -85,12 +85,14 @@ class Shepherd:
         self._loop = asyncio.get_running_loop()
         self._loop.add_reader(connection, self._receive)
 
-    def assign(self, run: RunKey, wanted: Wanted, launch: Launch, pinning: Pinning | None, tmpdir: str | None) -> None:
-        self.run = run
-        self.send(Assign(run, wanted, None if launch == self._launch else launch, pinning, tmpdir))
+    def assign(self, assignment: Assign) -> None:
+        self.run, launch = assignment.run, assignment.launch
+        if launch == self._launch:
+            assignment.launch = None
+        self.send(assignment)
         self._launch = launch
 
-    def send(self, instruction: Assign | Want | Retire | Feed) -> None:
+    def send(self, instruction: Assign | Want | Renew | Retire | Feed) -> None:
         waiting = bool(self._unsent)
         self._unsent += line(Instruction(instruction))
         if not waiting and not self._flush():

@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
+from gridweb_agent.background import on_own_thread
 from gridweb_agent.shepherd.failure import cause, ending, words_of
 from gridweb_agent.wire import HealthCheck
 
@@ -23,13 +24,24 @@ class Complaint(Exception):
     pass
 
 
+def indirectly(argv: Sequence[str]) -> list[str]:
+    """Starting a process waits for its exec, and a program on a dead mount must not stop the agent."""
+    return ["/bin/sh", "-c", 'exec "$@"', "gridweb-agent", *argv]
+
+
 async def output_of(argv: Sequence[str], env: Mapping[str, str], seconds: float) -> bytes:
     """What a program that succeeds has written. Whatever it leaves running is killed."""
     # A file, since a pipe would be held open by a child that is stuck on a dead mount.
     with open(os.memfd_create("probe"), "rb") as output:
         try:
             process = await asyncio.create_subprocess_exec(
-                *argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env, cwd="/", start_new_session=True
+                *indirectly(argv),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env=env,
+                cwd="/",
+                start_new_session=True,
             )
         except OSError as error:
             raise Complaint(f'can\'t execute "{argv[0]}": {cause(error)}') from None
@@ -48,7 +60,7 @@ async def output_of(argv: Sequence[str], env: Mapping[str, str], seconds: float)
 
 async def find_gpus() -> list[str]:
     """Their indexes; only those in the agent's own CUDA_VISIBLE_DEVICES, if it has that."""
-    if not shutil.which(GPU_QUERY[0]):
+    if not await on_own_thread(shutil.which, GPU_QUERY[0]):
         return []
     try:
         rows = os.fsdecode(await output_of(GPU_QUERY, os.environ, GPU_SECONDS)).splitlines()

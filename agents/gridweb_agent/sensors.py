@@ -8,6 +8,9 @@ import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
 
+from gridweb_agent.background import on_own_thread
+from gridweb_agent.probes import indirectly
+
 log = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 1  # a load report waits this long; a later answer goes with the next one
@@ -26,6 +29,7 @@ class Sensor:
         self._process: asyncio.subprocess.Process | None = None
         self._modified = 0
         self._asking: asyncio.Task[None] | None = None
+        self._looking: asyncio.Future[os.stat_result] | None = None
         self._complaint = ""
 
     def ask(self) -> asyncio.Task[None]:
@@ -52,12 +56,14 @@ class Sensor:
 
     async def _running(self) -> asyncio.subprocess.Process:
         """Start it if it is not running, or if its file has been edited since."""
-        modified = (await asyncio.to_thread(os.stat, self._path)).st_mtime_ns
+        if not self._looking or self._looking.done():  # a dead mount keeps the thread
+            self._looking = on_own_thread(os.stat, self._path)
+        modified = (await asyncio.shield(self._looking)).st_mtime_ns
         if not self._process or self._process.returncode is not None or modified != self._modified:
             await self._stop()
             self._modified = modified
             self._process = await asyncio.create_subprocess_exec(
-                self._path,
+                *indirectly([self._path]),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,

@@ -11,13 +11,26 @@ from typing import TypeVar
 from gridweb_agent import http11
 from gridweb_agent.connection import REPLY_SECONDS, UNIX, Endpoint
 from gridweb_agent.durable import write_durably
-from gridweb_agent.errors import Fatal, Unreachable
-from gridweb_agent.wire import AUTHORITY_PATH, JOIN_PATH, JoinReply, JoinRequest, JoinToken, Wire, decode, encode
+from gridweb_agent.errors import Fatal, Unreachable, WrongProtocol
+from gridweb_agent.wire import (
+    AUTHORITY_PATH,
+    JOIN_PATH,
+    PROTOCOL,
+    PROTOCOL_HEADER,
+    WRONG_PROTOCOL,
+    JoinReply,
+    JoinRequest,
+    JoinToken,
+    Wire,
+    decode,
+    encode,
+)
 
 log = logging.getLogger(__name__)
 
 FIRST_PAUSE = 0.02
 LONGEST_PAUSE = 0.5
+SPEAKING = {PROTOCOL_HEADER: str(PROTOCOL)}
 Result = TypeVar("Result")
 
 
@@ -54,6 +67,10 @@ class Server:
         return self._membership.host
 
     @property
+    def instance(self) -> str:
+        return self._applicant.instance
+
+    @property
     def url(self) -> str:
         return self._endpoint.url
 
@@ -82,9 +99,13 @@ class Server:
         return reply
 
     async def post(self, path: str, message: Wire) -> bytes:
-        reply = await self.request(path, encode(message), {})
+        reply = await self.request(path, encode(message), SPEAKING)
         if reply.status == 401:
             raise Fatal(f"the server no longer accepts this host ({reply.complaint()}): give --join a new token")
+        if reply.status == 409:
+            raise Fatal(reply.complaint())
+        if reply.status == WRONG_PROTOCOL:
+            raise WrongProtocol(reply.complaint())
         if reply.status >= 300:
             raise Unreachable(f"the server at {self.url} refused {path}: {reply.complaint()}")
         return reply.body
@@ -108,7 +129,7 @@ class Server:
         authority = await _fetch_authority(token) if pinned else ""
         self._applicant.secret = token.secret
         endpoint = self._endpoint_for(token.url, authority)
-        reply = await endpoint.request("POST", JOIN_PATH, encode(self._applicant), {"Connection": "close"})
+        reply = await endpoint.request("POST", JOIN_PATH, encode(self._applicant), {**SPEAKING, "Connection": "close"})
         joined = decode(_granted(reply), JoinReply)
         membership = Membership(token.url, token.fingerprint, authority, joined.host, joined.credential)
         write_durably(self._path, encode(membership))

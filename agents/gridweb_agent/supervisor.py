@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,14 +10,16 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from gridweb_agent.background import in_background
+from gridweb_agent.contact import Contact
 from gridweb_agent.cores import Core, pin
 from gridweb_agent.journal import Journal, read_records
 from gridweb_agent.ledger import Ledger, Run, Work
 from gridweb_agent.pool import Pool, Shepherd
 from gridweb_agent.shepherd import tokens
-from gridweb_agent.shepherd.control import DELETED, Verdict
+from gridweb_agent.shepherd.control import CUT_OFF, DELETED, Verdict
 from gridweb_agent.shepherd.failure import cause
-from gridweb_agent.shepherd.messages import Errand, Pinning, Site, Status, Sweep, Want
+from gridweb_agent.shepherd.lease import boot_clock
+from gridweb_agent.shepherd.messages import Assign, Errand, Pinning, Renew, Site, Status, Sweep, Want
 from gridweb_agent.wire import End, Launch, Orders
 
 log = logging.getLogger(__name__)
@@ -27,12 +30,20 @@ SWEEP_SECONDS = 10
 DEAF_SECONDS = 10  # a shepherd that has not heard a kill by then is stuck on a file system
 
 
+def _is_killing(shepherd: Shepherd, run: Run) -> bool:
+    status = shepherd.status
+    return bool(status and status.run == run.record.run and status.wanted == "kill")
+
+
 class Supervisor:
     def __init__(self, site: Site, journal_path: str, cores: Sequence[Core], on_news: Callable[[], None]) -> None:
         self._site, self._cores = site, cores
         self._journal = Journal(journal_path, lambda: self.ledger.records())
         self.ledger = Ledger(read_records(journal_path), self._journal.note)
         self.pool = Pool(site, self._hear)
+        self.contact = Contact()
+        # Until then this may be a copy of another agent's data directory, and what it lists that agent's jobs.
+        self.admitted = asyncio.Event()
         self._on_news = on_news
         self._adopt()
 
@@ -44,6 +55,25 @@ class Supervisor:
             run = self.ledger.runs.get(feed.run)
             if run and not run.record.end and (shepherd := self.pool.shepherds.get(run.record.shepherd)):
                 shepherd.send(feed)
+
+    def renew_leases(self, heard_at: float) -> None:
+        self.contact.heard(heard_at)
+        now = boot_clock()
+        for run in self.ledger.leased():
+            if now < run.lease_ends:
+                run.lease_ends = heard_at + (run.record.lease or 0)
+                self._tell(run, Renew(now, run.lease_ends))
+
+    def withdraw_leases(self, runs: list[Run]) -> None:
+        for run in runs:
+            if not run.record.end:
+                run.record.lease, run.lease_ends = None, math.inf
+                self._journal.note(run.record)
+                self._tell(run, Renew(boot_clock(), None))
+
+    def _tell(self, run: Run, renewal: Renew) -> None:
+        if shepherd := self.pool.shepherds.get(run.record.shepherd):
+            shepherd.send(renewal)
 
     def save(self, sync: bool = True) -> bool:
         try:
@@ -60,7 +90,16 @@ class Supervisor:
             except OSError as error:
                 log.warning("cannot make a shepherd: %s", error)
             self._retire(self.pool.surplus())
+            self._end_overstays()
             await asyncio.sleep(TEND_SECONDS)
+
+    def _end_overstays(self) -> None:
+        """A shepherd ends its run when the lease does, unless it is stopped or stuck."""
+        for run in self.ledger.leased():
+            shepherd = self.pool.shepherds.get(run.record.shepherd)
+            if shepherd and boot_clock() > run.lease_ends + TEND_SECONDS and not _is_killing(shepherd, run):
+                run.overstayed = True
+                shepherd.kill()
 
     def stop(self) -> None:
         self.save()
@@ -106,7 +145,10 @@ class Supervisor:
         for shepherd, (run, launch), pinning in zip(taken, runs, pinnings, strict=True):
             log.debug("%s goes to shepherd %s", run.record.run, shepherd.name)
             home = self.ledger.home_of(run.record.run)
-            shepherd.assign(run.record.run, run.wanted, launch, pinning, home.tmpdir if home else None)
+            assignment = Assign(run.record.run, run.wanted, launch, pinning, home.tmpdir if home else None)
+            if launch.lease:
+                assignment.lease_ends = run.lease_ends = self.contact.heard_at + launch.lease
+            shepherd.assign(assignment)
 
     def _provide(self, run: Run, launch: Launch) -> Pinning | None:
         """Put into the run's record what the next agent must know of it."""
@@ -128,8 +170,7 @@ class Supervisor:
         return Pinning(home.bound if launch.binding.instance == "set" else anywhere.processors, home.bound)
 
     def _kill_if_deaf(self, run: Run, shepherd: Shepherd) -> None:
-        status = shepherd.status
-        heard = status and status.run == run.record.run and status.wanted == "kill"
+        heard = _is_killing(shepherd, run)
         if shepherd.name in self.pool.shepherds and not (heard or run.record.start or run.record.end):
             log.warning("killing the shepherd of %s, which does not answer", run.record.run)
             shepherd.kill()
@@ -183,12 +224,13 @@ class Supervisor:
 
     async def _give_up(self, run: Run) -> None:
         record = run.record
+        await self.admitted.wait()
         log.warning("the shepherd of %s has died; killing what is left of the job", record.run)
         with suppress(OSError):  # a timeout too
             async with asyncio.timeout(SWEEP_SECONDS):
                 sweep = Sweep(record.shepherd, record.owner, record.tmpdir, record.clear_token)
                 await self.pool.zygote.run(Errand(sweep=sweep))
-        failure, reason = DELETED if run.wanted == "kill" else LOST
+        failure, reason = DELETED if run.wanted == "kill" else CUT_OFF if run.overstayed else LOST
         self.ledger.end(run, End(time.time(), failure=failure, reason=reason))
         self.pool.remove_files(record.shepherd)
         self._do(self.ledger.settle(run, True, time.time()))

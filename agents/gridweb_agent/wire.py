@@ -2,6 +2,9 @@
 
 An agent joins once, then keeps one poll for orders open and posts reports as things happen. Orders and reports
 both carry state, never deltas, so any of them may be repeated.
+
+PROTOCOL rises with every change that the other side would misread. Whatever else changes, an agent names its own in
+PROTOCOL_HEADER, and a server with another answers WRONG_PROTOCOL, once it has withdrawn the host's leases.
 """
 
 import base64
@@ -10,10 +13,13 @@ from typing import Annotated, Literal, Self, TypeVar
 
 import msgspec
 
+PROTOCOL = 1
+PROTOCOL_HEADER = "X-Gridweb-Protocol"
+WRONG_PROTOCOL = 426  # an HTTP status
 JOIN_PATH = "/api/v1/agent/join"  # POST JoinRequest -> JoinReply; needs no credential
 AUTHORITY_PATH = "/api/v1/agent/authority"  # GET -> the CA's certificate as PEM; needs no credential
 ORDERS_PATH = "/api/v1/agent/orders"  # POST Poll -> Orders, held for up to POLL_SECONDS
-REPORTS_PATH = "/api/v1/agent/reports"  # POST Reports -> {}, answered once they are on disk
+REPORTS_PATH = "/api/v1/agent/reports"  # POST Reports -> Receipt, answered once they are on disk
 FILES_PATH = "/api/v1/agent/files"  # POST FileReply -> {}
 COMMANDS_PATH = "/api/v1/commands/"  # the q-commands, which an agent relays from its local socket
 COMMANDS = (
@@ -26,6 +32,7 @@ PIECE_BYTES = 2**17  # of one stream, in one message
 SEAT = -1  # the member that holds a slave host for a parallel run
 
 Message = TypeVar("Message")
+Instance = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{0,32}\Z")]  # one data directory, in one boot of one host
 Wanted = Literal["run", "suspend", "kill"]
 Attachment = Literal["pipes", "terminal"]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
@@ -45,6 +52,7 @@ Failure = Literal[
     "limit",  # killed for passing a limit
     "killed",  # on the server's order
     "lost",  # its shepherd or its host died, so its exit status is unknown
+    "cut_off",  # killed at the end of its lease, so that it can run elsewhere
 ]
 
 
@@ -80,6 +88,8 @@ class JoinRequest(Wire):
     processors: int
     only_user: str | None = None  # an agent without root runs and vouches for this user alone
     submit_only: bool = False
+    disabled: bool = False  # its queue instances are to take no jobs yet
+    instance: Instance = ""
 
 
 class JoinReply(Wire):
@@ -161,6 +171,7 @@ class Launch(Wire):
     set_token: Hook | None = None  # with no user, these two run as the agent's
     clear_token: Hook | None = None
     renew_token_seconds: float | None = None
+    lease: float | None = None  # it must be dead once the server has not heard its host for so many seconds
     nice: int = 0
     notify: bool = False  # send SIGUSR1 before a stop and SIGUSR2 before a kill...
     notify_seconds: float = 60  # ...this long before; also the time from s_rt's warning to the kill
@@ -264,6 +275,7 @@ class FileReply(Wire):
 class Poll(Wire):
     after: int  # the highest serial that this agent process has received
     settings_stamp: str
+    instance: Instance = ""
 
 
 class Orders(Wire):
@@ -307,7 +319,15 @@ class RunReport(Wire):
     output: Output | None = None  # if a qrsh is attached; also with each load report
 
 
+class Sender(Wire, array_like=True):
+    instance: Instance
+    clock: float  # puts the reports of one instance in order
+    age: float  # the seconds since this agent process started
+
+
 class Reports(Wire):
+    """A host that runs no jobs sends nothing but `sender`, to keep its name."""
+
     runs: list[RunReport] = []
     # With each load report, by complex name. Memory is in bytes. A sensor's values are its own text.
     load: dict[str, float | str] | None = None
@@ -316,3 +336,10 @@ class Reports(Wire):
     holding: list[RunKey] | None = None
     health: str | None = None  # with each load report, once known: the health check's complaint, or empty
     gpus: list[str] | None = None  # the ids of the NVIDIA GPUs; sent once by each agent process
+    leased: bool = False  # with each load report: whether any run has a lease
+    sender: Sender | None = None
+
+
+class Receipt(Wire):
+    load_report_time: float = 40
+    leases_withdrawn: bool = False  # the server will not move the runs that the host held when it reported

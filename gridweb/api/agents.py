@@ -2,6 +2,7 @@
 
 from django.http import HttpResponse
 from django.urls import path
+from rest_framework.exceptions import APIException
 from rest_framework.request import Request
 
 from gridweb import wake
@@ -14,6 +15,8 @@ from gridweb.services import agents
 from gridweb.services.identity import identify
 from gridweb_agent import wire
 
+PROTOCOL_KEY = f"HTTP_{wire.PROTOCOL_HEADER.upper().replace('-', '_')}"
+
 
 class Authority(OpenEndpoint):
     schema = None
@@ -22,10 +25,20 @@ class Authority(OpenEndpoint):
         return HttpResponse(address.authority, "application/x-pem-file")
 
 
+class WrongProtocol(APIException):
+    status_code, default_code = wire.WRONG_PROTOCOL, "wrong_protocol"
+
+
+def check_protocol(request: Request, agent: Agent | None) -> None:
+    if complaint := agents.protocol_complaint(agent, request.META.get(PROTOCOL_KEY, str(wire.PROTOCOL))):
+        raise WrongProtocol(complaint)
+
+
 class Join(OpenEndpoint):
     schema = None
 
     def post(self, request: Request) -> HttpResponse:
+        check_protocol(request, None)
         return reply(agents.join(body(request, wire.JoinRequest)))
 
 
@@ -37,6 +50,7 @@ class AgentEndpoint(OpenEndpoint):
         caller = identify(request._request)
         if not isinstance(caller, Agent):
             raise Denied("this endpoint is for the agents of joined hosts")
+        check_protocol(request, caller)
         self.agent = caller
 
 
@@ -52,8 +66,7 @@ class Orders(AgentEndpoint):
 
 class Reports(AgentEndpoint):
     def post(self, request: Request) -> HttpResponse:
-        agents.report(self.agent, body(request, wire.Reports))
-        return reply({})
+        return reply(agents.report(self.agent, body(request, wire.Reports)))
 
 
 class Files(AgentEndpoint):

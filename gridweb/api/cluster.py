@@ -41,6 +41,7 @@ class Joiner(msgspec.Struct, forbid_unknown_fields=True):
     host: Annotated[
         str | None, Meta(description="The only host that may use it. An admin host needs such a token.")
     ] = None
+    days: Annotated[int, Meta(ge=1, le=agents.MOST_JOIN_DAYS, description="Until it expires.")] = 1
 
 
 class RecordQuery(RecordFilter):
@@ -94,8 +95,9 @@ class Host(Endpoint):
 class JoinTokens(Endpoint):
     @documented("create_join_token", agents.JoinOffer, Joiner, status=201)
     def post(self, request: Request) -> HttpResponse:
-        """Managers only: a token with which any number of hosts can join for a day."""
-        return reply(agents.create_join_token(self.caller, body(request, Joiner).host), 201)
+        """Managers only: a token with which any number of hosts can join until it expires."""
+        wanted = body(request, Joiner)
+        return reply(agents.create_join_token(self.caller, wanted.host, wanted.days), 201)
 
 
 class Cycles(Endpoint):

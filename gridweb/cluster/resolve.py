@@ -218,6 +218,7 @@ def host_settings(conf: Values) -> HostSettings:
     lifetime = seconds(conf["token_extend_time"] or 0)
     return HostSettings(
         load_report_time=seconds(conf["load_report_time"]),
+        reschedule_unknown=seconds(conf["reschedule_unknown"]),
         load_sensors=tuple(conf["load_sensor"]),
         login_shells=tuple(conf["login_shells"]),
         prolog=conf["prolog"],

@@ -59,6 +59,7 @@ class HostSettings:
     """The global configuration, with one host's own laid over it."""
 
     load_report_time: float
+    reschedule_unknown: float  # 0 if it is off
     load_sensors: tuple[str, ...]
     login_shells: tuple[str, ...]
     prolog: str | None

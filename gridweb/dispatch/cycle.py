@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from gridweb.database import sql
-from gridweb.dispatch import monitor, suspensions
+from gridweb.dispatch import leases, monitor, suspensions
 from gridweb.dispatch.lines import lines
 from gridweb.dispatch.mirror import RUNS, Mirror, up_to_date
 from gridweb.jobs import rows, transitions
@@ -81,6 +81,7 @@ def _dispatch(ledger: Ledger, mirror: Mirror, by_job: dict[int, list[Placement]]
                 mirror.remember(run, placement.grant)
             del placements[: len(made)]
             runs += made
+    leases.grant(mirror.configuration, runs)
     return runs
 
 

@@ -22,14 +22,14 @@ MAX_RESENDS = 3000  # in one sweep
 log = logging.getLogger(__name__)
 
 
-def orders_for(configuration: Configuration, host: str, after: int) -> Orders:
+def orders_for(configuration: Configuration, host: str, instance: str, after: int) -> Orders:
     """What an unheard host is to do stays here until it has reported again."""
     pending = "host = %s AND order_serial > %s ORDER BY order_serial LIMIT %s"
     with sql.snapshot():
         due: list[RunRow | Member] = [*rows.runs_where(pending, host, after, MAX_ORDERS)]
         if others := members.where(pending, host, after, MAX_ORDERS):
             due = sorted([*due, *others], key=attrgetter("order_serial"))[:MAX_ORDERS]
-        if not due or not hosts.is_heard(host):
+        if not due or not hosts.takes_orders(host, instance):
             return Orders()
         due = _as_many_as_fit(due)
         to_start = {each.job_id for each in due if _needs_launch(each)}

@@ -22,6 +22,10 @@ def drain(ledger: Ledger, host: str, owner: str, reason: str) -> None:
     _close(ledger, _instances(host), Letter.DISABLED, START_FAILURES + owner, reason)
 
 
+def disable(ledger: Ledger, host: str, reason: str) -> None:
+    queue_states.close(ledger, _instances(host), Letter.DISABLED, reason)
+
+
 def drained() -> dict[str, str]:
     """The hosts, each with the owner of the jobs that failed there."""
     query = "SELECT DISTINCT host, actor FROM dispatch_queuestate WHERE actor LIKE %s"

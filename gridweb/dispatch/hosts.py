@@ -14,6 +14,7 @@ from gridweb.cluster.current import current
 from gridweb.cluster.resolved import Configuration
 from gridweb.database import sql
 from gridweb.dispatch.models import HostState
+from gridweb.dispatch.vigil import vigil
 from gridweb.language.errors import Invalid
 from gridweb.language.values import parse_value
 
@@ -44,40 +45,66 @@ def is_heard(host: str) -> bool:
     return bool(sql.select("SELECT 1 FROM dispatch_hoststate WHERE name = %s AND heard", [host]))
 
 
+def takes_orders(host: str, instance: str) -> bool:
+    return bool(
+        sql.select("SELECT 1 FROM dispatch_hoststate WHERE name = %s AND heard AND instance = %s", [host, instance])
+    )
+
+
 def joined() -> set[str]:
     """The hosts that have an agent."""
     return set(HostState.objects.values_list("name", flat=True))
 
 
-def register(host: str, only_user: str | None) -> None:
-    HostState(host, only_user or "", serial=_changed()).save()
+def register(host: str, only_user: str | None, instance: str) -> None:
+    HostState(host, only_user or "", heard_at=time.time(), instance=instance, serial=_changed()).save()
 
 
 def forget(host: str) -> None:
     HostState.objects.filter(name=host).delete()
     credentials.revoke_host(host)
-    alerts.clear_alert(_unheard(host))
+    _clear_alerts(host)
 
 
 def hear(host: str, load: Mapping[str, float | str], global_load: Mapping[str, str]) -> None:
     serial, now = _changed(), time.time()
     HostState.objects.filter(name=host).update(load=_text(load), heard_at=now, heard=True, serial=serial)
-    alerts.clear_alert(_unheard(host))
+    _clear_alerts(host)
     if global_load:
         HostState(GLOBAL, load=_text(load_values(GLOBAL) | dict(global_load)), serial=serial).save()
 
 
-def mark_unheard(listening_since: float) -> None:
-    """Silence counts from the server's start at the earliest: its own downtime is not the hosts' fault."""
-    configuration, now = current(), time.time()
-    patience = configuration.settings.max_unheard
+def patience(configuration: Configuration, host: str) -> float:
+    return max(configuration.settings.max_unheard, 2 * configuration.settings_of(host).load_report_time)
+
+
+def mark_unheard() -> None:
+    if _overdue():
+        with transaction.atomic():  # if this had to wait for long, so had the hosts' reports
+            for host in _overdue():
+                HostState.objects.filter(name=host).update(heard=False, serial=_changed())
+                alerts.raise_alert(_unheard(host), f"Host {host} has gone silent, and gets no new jobs.")
+                log.warning("host %s has gone silent", host)
+
+
+def _overdue() -> list[str]:
+    configuration, now, since = current(), time.time(), vigil.listening_since()
     quiet = "SELECT name, heard_at FROM dispatch_hoststate WHERE heard AND heard_at < %s"
-    for host, heard_at in sql.select(quiet, [now - patience]):
-        if now - max(heard_at, listening_since) > max(patience, 2 * configuration.settings_of(host).load_report_time):
-            with transaction.atomic():
-                if HostState.objects.filter(name=host, heard_at=heard_at).update(heard=False, serial=_changed()):
-                    alerts.raise_alert(_unheard(host), f"Host {host} has gone silent, and gets no new jobs.")
-                    log.warning("host %s has not been heard for %d s", host, now - heard_at)
+    found = sql.select(quiet, [now - configuration.settings.max_unheard])
+    return [host for host, heard_at in found if now - max(heard_at, since) > patience(configuration, host)]
+
+
+def complain_of_protocol(host: str, message: str) -> None:
+    alerts.raise_alert(_misunderstood(host), message)
+
+
+def _misunderstood(host: str) -> str:
+    return f"protocol/{host}"
+
+
+def _clear_alerts(host: str) -> None:
+    alerts.clear_alert(_unheard(host))
+    alerts.clear_alert(_misunderstood(host))
 
 
 def _unheard(host: str) -> str:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from gridweb.cluster.gpus import GPU
 from gridweb.cluster.resolved import Configuration, HostSettings, PeSettings, QueueSettings
+from gridweb.dispatch import leases
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.members import Member
 from gridweb.jobs.rows import JobRow, RunRow
@@ -79,6 +80,7 @@ def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, 
         clear_token=None if refusal else _hook(host.clear_token_cmd, variables, account),
         renew_token_seconds=max(lifetime - RENEWAL_LEAD_SECONDS, lifetime / 2, 1) if lifetime else None,
         hostfile=_hostfile(grant) if grant.pe else None,
+        lease=leases.for_host(run),
         nice=queue.priority,
         notify=spec.notify,
         notify_seconds=queue.notify,

@@ -2,13 +2,15 @@ from django.db import models
 
 
 class HostState(models.Model):
-    """What an execution host's agent last said. The row named "global" holds the sensors' global load values."""
+    """What a host's agent last said. The row named "global" holds the sensors' global load values."""
 
     name = models.CharField(primary_key=True, max_length=255)
     only_user = models.CharField(max_length=255, default="")  # set if its agent has no root
     load = models.TextField(default="{}")
     heard_at = models.FloatField(default=0)
     heard = models.BooleanField(default=False)  # within max_unheard
+    instance = models.CharField(max_length=32, db_default="")  # these two as in its newest heartbeat's Sender
+    clock = models.FloatField(db_default=0)
     serial = models.BigIntegerField(db_index=True)  # rises with each change, so that a cycle reads only those
 
 

@@ -7,37 +7,63 @@ import msgspec
 
 from gridweb.cluster.current import current
 from gridweb.cluster.gpus import offer_gpus
-from gridweb.dispatch import delivery, host_faults, hosts, slaves, start_failures, streams
+from gridweb.dispatch import delivery, host_faults, hosts, leases, names, slaves, start_failures, streams
 from gridweb.jobs import members, rows, transitions
 from gridweb.jobs.changes import changing
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.results import blames_queue, printable
 from gridweb.jobs.rows import RunRow
-from gridweb_agent.wire import Reports, RunKey, RunReport
+from gridweb_agent.wire import Receipt, Reports, RunKey, RunReport
 
 log = logging.getLogger(__name__)
 
 
-def receive(host: str, reports: Reports) -> None:
+def receive(host: str, reports: Reports) -> Receipt:
     with changing(ask_for_cycle=any(report.end and not report.run.member for report in reports.runs)) as ledger:
+        configuration, sender = current(), reports.sender
+        is_news = not sender or names.admit(host, sender, reports.load is not None or not reports.runs)
         runs = rows.runs_by_key([report.run for report in reports.runs if not report.run.member])
         own = {key: run for key, run in runs.items() if run.host == host}
-        if factors := current().usage_scaling.get(host):
+        mine = [(own[report.run], report) for report in reports.runs if report.run in own]
+        if factors := configuration.usage_scaling.get(host):
             _scale(reports.runs, factors)
-        apply(ledger, ((own[report.run], report) for report in reports.runs if report.run in own))
+        if sender:
+            for run, report in mine:
+                _correct_times(run, report, ledger.now)
+        apply(ledger, mine)
         slaves.apply(ledger, host, (report for report in reports.runs if report.run.member))
-        if reports.holding is not None:
-            _give_up_forgotten(ledger, host, set(reports.holding))
-        if reports.load is not None:
-            if not hosts.is_heard(host):
-                log.info("host %s is heard", host)
-                delivery.resend_all(ledger, host)
-                slaves.resend_all(ledger, host)
-            hosts.hear(host, reports.load, reports.global_load)
-        if reports.health is not None:
-            host_faults.hear_health(ledger, host, printable(reports.health))
-        if reports.gpus is not None:
-            offer_gpus(host, reports.gpus)
+        settings = configuration.settings_of(host)
+        receipt = Receipt(settings.load_report_time, is_news and reports.leased and not settings.reschedule_unknown)
+        if receipt.leases_withdrawn:
+            leases.withdraw(ledger, host)
+        if is_news:
+            _hear_of_host(ledger, host, reports)
+    return receipt
+
+
+def _hear_of_host(ledger: Ledger, host: str, reports: Reports) -> None:
+    if reports.holding is not None:
+        _give_up_forgotten(ledger, host, set(reports.holding))
+    if reports.load is not None:
+        if not hosts.is_heard(host):
+            log.info("host %s is heard", host)
+            delivery.resend_all(ledger, host)
+            slaves.resend_all(ledger, host)
+        hosts.hear(host, reports.load, reports.global_load)
+    if reports.health is not None:
+        host_faults.hear_health(ledger, host, printable(reports.health))
+    if reports.gpus is not None:
+        offer_gpus(host, reports.gpus)
+
+
+def _correct_times(run: RunRow, report: RunReport, now: float) -> None:
+    """A run lies between its dispatch and its report, whatever its host's clock says. Its length is kept if it fits."""
+    start, end, earliest = report.start, report.end, run.dispatched_at
+    if start:
+        length = max(end.at - start.at, 0) if end else 0
+        earliest = start.at = run.started_at or max(min(start.at, now - length), earliest)
+    if end:
+        end.at = max(min(earliest + length if start else end.at, now), earliest)
 
 
 def _give_up_forgotten(ledger: Ledger, host: str, held: set[RunKey]) -> None:

@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 
 class Runner:
     def __init__(self) -> None:
-        self.started = time.time()
         self.last_cycle = 0.0
         self._asked = threading.Event()
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 import msgspec
 
 from gridweb.dispatch import host_faults, hosts, streams
-from gridweb.jobs import members, rows, transitions
+from gridweb.jobs import control, members, rows, transitions
 from gridweb.jobs.changes import changing
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.members import Member
@@ -57,6 +57,8 @@ def _end(ledger: Ledger, member: Member, end: End) -> None:
         failure = "host" if end.failure == "lost" else end.failure
         reason = f"its slave host {member.host} did not take it: {end.reason}"
         transitions.finish(ledger, [(run, End(ledger.now, failure=failure, reason=reason))])
+    elif run.phase == "open" and end.failure == "cut_off":
+        control.kill(ledger, run, "reschedule")
 
 
 def give_up(ledger: Ledger, host: str, reason: str, held: Collection[RunKey]) -> None:
@@ -64,10 +66,10 @@ def give_up(ledger: Ledger, host: str, reason: str, held: Collection[RunKey]) ->
     for member in members.where(f"{LIVE} AND +host = %s", host):
         delivered = member.started_at is not None or member.order_serial is None
         if delivered and member.key not in held:
-            _lose(ledger, member, reason)
+            lose(ledger, member, reason)
 
 
-def _lose(ledger: Ledger, member: Member, reason: str) -> None:
+def lose(ledger: Ledger, member: Member, reason: str) -> None:
     _end(ledger, member, End(ledger.now, failure="lost", reason=reason))
     member.wanted = "kill"
     members.order(ledger, [member])
@@ -82,7 +84,7 @@ def resend_overdue() -> None:
             if hosts.is_heard(member.host):
                 members.order(ledger, [member])
             elif member.is_seat and member.ended_at is None:
-                _lose(ledger, member, "it has gone silent")
+                lose(ledger, member, "it has gone silent")
             else:
                 member.due_at = None
                 members.save([member])

@@ -6,7 +6,7 @@ from celery import shared_task
 from msgspec.structs import replace
 
 from gridweb.cluster.current import current
-from gridweb.dispatch import advance, delivery, hosts, share_usage, simulation, slaves, streams, suspensions, thresholds
+from gridweb.dispatch import advance, delivery, share_usage, simulation, slaves, streams, suspensions, thresholds
 from gridweb.dispatch.runner import runner
 from gridweb.jobs import mail, rows
 from gridweb.jobs.changes import changing
@@ -21,7 +21,6 @@ def schedule() -> None:
 
 @shared_task
 def sweep_deadlines() -> None:
-    hosts.mark_unheard(runner.started)
     delivery.resend_overdue()
     slaves.resend_overdue()
     streams.sweep()

@@ -14,7 +14,7 @@ from gridweb import wake
 from gridweb.cluster.current import current
 from gridweb.database import sql
 from gridweb.jobs.ledger import RESEND_SECONDS, Ledger
-from gridweb.jobs.results import Result, judge
+from gridweb.jobs.results import FAILURES, Result, judge
 from gridweb.jobs.rows import LIVE, RunRow
 from gridweb_agent.wire import SEAT, End, RunKey, Wanted
 
@@ -48,6 +48,10 @@ class Member(msgspec.Struct, gc=False):
     @property
     def is_seat(self) -> bool:
         return self.number == SEAT
+
+    @property
+    def was_cut_off(self) -> bool:
+        return bool(self.outcome and self.outcome.failed == FAILURES["cut_off"][0])
 
     @property
     def name(self) -> str:

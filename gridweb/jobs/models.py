@@ -113,6 +113,7 @@ class Run(models.Model):
     binding = models.TextField(db_default="")  # what came of -binding, as its host told it
     phase = models.CharField(max_length=9, db_default="")  # if it may have members; see `tight`
     own_end = models.TextField(db_default="")  # its script's End, unless its tasks are accounted in sum
+    lease = models.FloatField(db_default=0)  # the seconds of a host's silence after which it moves; 0 for never
 
     class Meta:
         constraints = [

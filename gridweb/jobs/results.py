@@ -35,6 +35,7 @@ FAILURES: dict[Failure, tuple[int, Fate]] = {
     "pe_stop": (13, "failed"),
     "epilog": (15, "failed"),
     "lost": (22, "failed"),
+    "cut_off": (25, "rescheduled"),
     "stdin": (26, "error"),
     "output": (26, "error"),
     "shell": (27, "error"),

@@ -88,6 +88,7 @@ class RunRow(msgspec.Struct, gc=False):
     binding: str = ""
     phase: Phase = ""
     own_end: str = ""
+    lease: float = 0
 
     @property
     def key(self) -> RunKey:

@@ -51,6 +51,8 @@ def _steer(ledger: Ledger, tasks: list[Member], wanted: Wanted) -> None:
 
 def _close(ledger: Ledger, run: RunRow) -> None:
     own = decode(run.own_end, End)
+    if run.ending == "reschedule" and any(task.was_cut_off for task in members.tasks_of(run)):
+        own = replace(own, failure="killed")  # however the script took the death of its task
     run.phase = "closed"
     pe = current().pe_settings.get(run.grant.pe or "")
     if pe and pe.accounting_summary:

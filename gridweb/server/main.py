@@ -49,7 +49,9 @@ def _parser() -> argparse.ArgumentParser:
     server.add_argument("--cert", type=Path, metavar="FILE", help="a certificate chain, in place of the cluster's own")
     server.add_argument("--key", type=Path, metavar="FILE", help="its private key, if that is in another file")
     command("login", login)
-    command("join-token", join_token).add_argument("--host", help="for this host alone, as an admin host needs")
+    joining = command("join-token", join_token)
+    joining.add_argument("--host", help="for this host alone, as an admin host needs")
+    joining.add_argument("--days", type=int, default=1, help="until it expires (default: %(default)s)")
     tokens = command("token", token)
     tokens.add_argument("label", nargs="?", default="command line", help="what it is for")
     tokens.add_argument("--days", type=int, help="let it expire")
@@ -99,8 +101,8 @@ def login(_: argparse.Namespace) -> None:
 
 
 def join_token(options: argparse.Namespace) -> None:
-    """Print a token with which hosts can join for a day (managers only)."""
-    offer = _post("join-token", host=options.host)
+    """Print a token with which hosts can join (managers only)."""
+    offer = _post("join-token", host=options.host, days=options.days)
     print(offer["token"])
     if offer["this_machine_only"]:
         print("Only this machine can join: for others, start the server with --listen HOST:PORT.", file=sys.stderr)

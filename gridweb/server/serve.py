@@ -20,7 +20,8 @@ from OpenSSL import SSL
 from gridweb.accounts.address import address
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.setup import create_cluster
-from gridweb.dispatch import hosts
+from gridweb.dispatch import hosts, lost
+from gridweb.dispatch.vigil import vigil
 from gridweb.server import background, sockets, tls
 from gridweb.server.application import build_application
 from gridweb.server.web import WebServer
@@ -53,6 +54,7 @@ def serve(
 
     def ready() -> None:
         background.start_scheduling()
+        vigil.start(lost.look)
         if agent:
             agent.start()
         log.info("serving %s and %s", address.browser_url, socket_path)

@@ -1,6 +1,9 @@
 """The server's certificate: the one given, or one from the cluster's own authority."""
 
 import ipaddress
+import logging
+import time
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -14,21 +17,38 @@ from OpenSSL import SSL
 from gridweb_agent.durable import write_durably
 
 AUTHORITY_DAYS, SERVER_DAYS, RENEW_DAYS = 7300, 825, 365
+REREAD_SECONDS = 60
 PEM = serialization.Encoding.PEM
 Pair = tuple[x509.Certificate, Any]  # with its private key
 
+log = logging.getLogger(__name__)
+
 
 class Context:
-    """As Twisted takes it."""
+    """As Twisted takes it, for each connection. It follows its files, so a new certificate needs no restart."""
 
-    def __init__(self, certificate: Path, key: Path) -> None:
-        self._context = SSL.Context(SSL.TLS_SERVER_METHOD)
-        self._context.set_min_proto_version(SSL.TLS1_2_VERSION)
-        self._context.use_certificate_chain_file(str(certificate))
-        self._context.use_privatekey_file(str(key))
+    def __init__(self, certificate: Path, key: Path, renew: Callable[[], None] = lambda: None) -> None:
+        self._certificate, self._key, self._renew = certificate, key, renew
+        self._context = self._read()
+        self._read_at = time.time()
 
     def getContext(self) -> SSL.Context:  # noqa: N802
+        if abs(time.time() - self._read_at) > REREAD_SECONDS:
+            self._read_at = time.time()
+            try:
+                self._renew()
+                self._context = self._read()
+            except (OSError, ValueError, SSL.Error) as error:
+                log.warning("cannot renew the certificate from %s, so the old one stays: %s", self._certificate, error)
         return self._context
+
+    def _read(self) -> SSL.Context:
+        context = SSL.Context(SSL.TLS_SERVER_METHOD)
+        context.set_min_proto_version(SSL.TLS1_2_VERSION)
+        context.use_certificate_chain_file(str(self._certificate))
+        context.use_privatekey_file(str(self._key))
+        context.check_privatekey()
+        return context
 
 
 def own_certificate(data: Path, names: set[str]) -> tuple[Context, str]:
@@ -38,11 +58,15 @@ def own_certificate(data: Path, names: set[str]) -> tuple[Context, str]:
         _save(authority_file, _issue("Gridweb cluster authority", AUTHORITY_DAYS, None, []))
     authority = _load(authority_file)
     wanted = [_general_name(name) for name in sorted(names)]
-    if not (server_file.exists() and _still_serves(_load(server_file)[0], authority[0], wanted)):
-        _save(server_file, _issue("Gridweb server", SERVER_DAYS, authority, wanted))
+
+    def renew() -> None:
+        if not (server_file.exists() and _still_serves(_load(server_file)[0], authority[0], wanted)):
+            _save(server_file, _issue("Gridweb server", SERVER_DAYS, authority, wanted))
+
+    renew()
     public = authority[0].public_bytes(PEM)
     (data / "ca.crt").write_bytes(public)
-    return Context(server_file, server_file), public.decode()
+    return Context(server_file, server_file, renew), public.decode()
 
 
 def _still_serves(certificate: x509.Certificate, authority: x509.Certificate, names: list[x509.GeneralName]) -> bool:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.current import current
+from gridweb.dispatch.leases import is_rerunnable
 from gridweb.jobs import control, rows, transitions
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.progress import NONE, HoldKind
@@ -80,12 +81,11 @@ def reschedule(caller: Caller, targets: Targets, users: Users = (), force: bool 
         if not chosen.runs:
             yield chosen.outcome("not_running")
             return
-        rerun = rows.submissions([chosen.job.id])[chosen.job.id].read_spec().rerun
+        spec = rows.submissions([chosen.job.id])[chosen.job.id].read_spec()
         for run in chosen.runs:
-            queue = current().queue_settings.get((run.queue, run.host))  # none if it has been removed since
             if run.ending == "delete":
                 yield chosen.run_outcome("not_running", run)
-            elif force or (queue and queue.rerun if rerun is None else rerun):
+            elif force or is_rerunnable(current(), spec, run):
                 control.kill(ledger, run, "reschedule")
                 yield chosen.run_outcome("rescheduling", run)
             else:

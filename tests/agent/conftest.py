@@ -69,7 +69,7 @@ class StandIn:
         self.authority = b""
         self.credential = "first-credential"
         self.available, self.refused = True, False
-        self.settings = wire.HostSettings("1", 40)
+        self.settings, self.receipt = wire.HostSettings("1", 40), wire.Receipt()
         self.joins, self.reports, self.commands, self.orders, self.file_requests = [], [], [], [], []
         self.runs, self.files = {}, {}
 
@@ -87,7 +87,8 @@ class StandIn:
             if path == wire.REPORTS_PATH:
                 self.reports.append(wire.decode(body, wire.Reports))
                 self.runs |= {report.run: report for report in self.reports[-1].runs}
-            elif path == wire.FILES_PATH:
+                return 200, self.receipt
+            if path == wire.FILES_PATH:
                 reply = wire.decode(body, wire.FileReply)
                 self.files[reply.id] = reply
             else:
@@ -153,9 +154,9 @@ class Host:
         self.listeners.append(listener)
         return f"https://127.0.0.1:{listener.server_address[1]}"
 
-    def spawn(self, *options, join=True, **keywords):
+    def spawn(self, *options, join=True, under=(), **keywords):
         options = (*(["--join", self.token.text()] if join else []), *options)
-        command = [AGENT, "--data", self.data, "--hostname", "node", *options]
+        command = [*under, AGENT, "--data", self.data, "--hostname", "node", *options]
         env = {**os.environ, "GRIDWEB_SOCKET": self.socket, "AGENT_ONLY": "yes"}
         self.processes.append(subprocess.Popen(command, env=env, text=True, **keywords))
         return self.processes[-1]

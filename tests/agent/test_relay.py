@@ -56,15 +56,18 @@ def test_anything_but_a_users_request_is_refused(node, request_fields, status):
 
 
 def test_a_submit_host_only_relays_and_says_when_the_server_is_away(host):
+    host.agent = host.spawn("--submit-only")
+    host.eventually(lambda: host.server.reports)
+    host.stop()
+    away = Path(host.server_socket).rename(host.directory / "away")
     host.spawn("--submit-only")
     host.eventually(Path(host.socket).exists)
-    away = Path(host.server_socket).rename(host.directory / "away")
     status, answer = ask(connect(host))
     assert (status, answer["error"]["code"]) == (503, "unavailable")
     away.rename(host.server_socket)
     assert ask(connect(host)) == (200, {})
     assert host.server.joins[0].submit_only
-    assert not host.server.reports
+    assert not any(report.load for report in host.server.reports)
 
 
 def test_the_socket_of_another_agent_is_not_taken_over(node):

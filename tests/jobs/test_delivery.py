@@ -1,5 +1,3 @@
-import time
-
 import pytest
 
 from gridweb.cluster.kinds.hosts import HOST_GROUP
@@ -9,20 +7,10 @@ from gridweb.database import sql
 from gridweb.dispatch import cycle, delivery, hosts, simulation, thresholds
 from gridweb.dispatch.cycle import run_cycle
 from gridweb.dispatch.mirror import RUNS
-from gridweb.language.errors import Conflict
 from gridweb.services import configuration, control, jobs, queues
 from gridweb_agent.wire import End, RunKey, RunReport, Start
 from support.cluster import ALICE, LOAD, ROOT, PlayedHost, targets
 from support.statements import statements
-
-
-@pytest.fixture
-def wait(monkeypatch):
-    def move_on(seconds):
-        later = time.time() + seconds
-        monkeypatch.setattr(time, "time", lambda: later)
-
-    return move_on
 
 
 def test_an_order_is_resent_until_it_is_acknowledged(played, wait):
@@ -57,7 +45,7 @@ def test_an_unheard_host_gets_nothing_until_it_reports_again(played, wait):
     run_cycle()
     wait(301)
     played.node2.report(load=LOAD)
-    hosts.mark_unheard(listening_since=0)
+    hosts.mark_unheard()
     delivery.resend_overdue()
     assert [queue.letters for queue in queues.queue_instances()] == ["u", ""]
     assert played.node1.poll().orders == []
@@ -67,12 +55,6 @@ def test_an_unheard_host_gets_nothing_until_it_reports_again(played, wait):
     played.node1.report(load=LOAD)
     played.settle()
     assert [played.runs(each)[0].state for each in (job, second)] == ["running", "running"]
-
-
-def test_a_server_that_was_down_does_not_blame_its_hosts(played, wait):
-    wait(1000)
-    hosts.mark_unheard(listening_since=time.time() - 5)
-    assert [queue.letters for queue in queues.queue_instances()] == ["", ""]
 
 
 def test_late_repeated_unknown_and_foreign_reports_change_nothing(played):
@@ -100,18 +82,6 @@ def test_a_restarted_agent_loses_only_what_it_has_no_record_of(played):
         "transferring",
     ]
     assert played.runs(forgotten)[0].outcome.failed == 22
-
-
-def test_a_name_in_use_is_refused_and_a_host_that_joins_anew_restarts_nothing(played, wait):
-    job = played.submit()
-    run_cycle()
-    with pytest.raises(Conflict, match="already running"):
-        PlayedHost("node1.example.org")
-    wait(100)
-    with pytest.raises(Conflict, match=r"has running jobs \(1\)"):
-        PlayedHost("node1")
-    control.delete(ROOT, targets(job), force=True)
-    assert [order.wanted for order in PlayedHost("node1").poll().orders] == ["kill"]
 
 
 def test_large_scripts_are_delivered_a_few_at_a_time(played):

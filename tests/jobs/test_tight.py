@@ -65,7 +65,7 @@ def test_a_slave_that_stays_silent_frees_everything_and_the_job_waits_again(play
     job = place(played)
     later(monkeypatch, 301)
     played.node1.report(load=LOAD)
-    hosts.mark_unheard(listening_since=0)
+    hosts.mark_unheard()
     slaves.resend_overdue()
     assert (played.job(job).state, wanted(played.node1)) == ("waiting", [])
     assert "node2 did not take it" in played.runs(job)[0].outcome.reason

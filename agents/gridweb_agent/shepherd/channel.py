@@ -5,11 +5,13 @@ import select
 import signal
 import socket
 
-from gridweb_agent.shepherd.messages import Assign, Instruction, Lines, Retire, Status, Want, line
+from gridweb_agent.shepherd.lease import Lease
+from gridweb_agent.shepherd.messages import Assign, Instruction, Lines, Renew, Retire, Status, Want, line
 from gridweb_agent.shepherd.pump import Pump
 from gridweb_agent.wire import Feed, Wanted, decode
 
 LONGEST_WAIT = 3600
+LEASE_SECONDS = 1  # between looks at a lease, since a wait does not count the time for which the host slept
 
 
 class Channel:
@@ -18,6 +20,8 @@ class Channel:
         self.wanted: Wanted = "run"
         self.assignment: Assign | None = None
         self.retired = False
+        self.lease: Lease | None = None
+        self.cut_off = False  # the lease has run out, which counts as an order to kill
         self.pump: Pump | None = None
         self._listener = listener
         self._agent: socket.socket | None = None
@@ -47,6 +51,8 @@ class Channel:
 
     def wait(self, seconds: float = LONGEST_WAIT) -> None:
         """Return when a child has ended, the agent has spoken, come or gone, a stream has moved, or the time is up."""
+        if self.lease:
+            seconds = min(seconds, self.lease.left(), LEASE_SECONDS)
         streams = self.pump.awaited() if self.pump else {}
         for descriptor, events in streams.items():
             self._poll.register(descriptor, events)
@@ -64,6 +70,8 @@ class Channel:
         if self.pump and self.pump.move():
             self.status.output = self.pump.output
             self.tell()
+        if self.lease and self.lease.left() <= 0:
+            self.lease, self.cut_off, self.wanted = None, True, "kill"
 
     def _accept(self) -> None:
         # One agent at a time: all that a dead one sent is read before its successor is greeted.
@@ -100,7 +108,7 @@ class Channel:
         for text in self._lines.feed(data):
             self._obey(decode(text, Instruction).do)
 
-    def _obey(self, instruction: Assign | Want | Retire | Feed) -> None:
+    def _obey(self, instruction: Assign | Want | Renew | Retire | Feed) -> None:
         if isinstance(instruction, Feed):
             if self.pump and instruction.run == self.status.run:
                 self.pump.feed(instruction.input)
@@ -108,8 +116,13 @@ class Channel:
         if isinstance(instruction, Retire):
             self.retired = True
             return
+        if isinstance(instruction, Renew):
+            if self.lease:
+                self.lease.renew(instruction.at, instruction.lease_ends)
+            return
         if isinstance(instruction, Assign):
-            self.assignment = instruction
+            self.assignment, self.cut_off = instruction, False
+            self.lease = None if instruction.lease_ends is None else Lease(instruction.lease_ends)
         elif self.wanted == "kill":
             return
         self.wanted = instruction.wanted

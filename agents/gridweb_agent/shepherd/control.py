@@ -17,6 +17,7 @@ class Verdict(NamedTuple):
 
 
 DELETED = Verdict("killed", "killed on the server's order")
+CUT_OFF = Verdict("cut_off", "killed to be rescheduled: its host had lost touch with the server")
 
 
 def _action(method: Hook | str | None, default: int) -> Action:
@@ -61,6 +62,11 @@ class Control:
             return self._suspend()
         self._suspend_at = now + self._launch.notify_seconds
         return [signal.SIGUSR1]
+
+    def cut_off(self) -> list[Action]:
+        """With no warning and no grace, since another copy is about to start."""
+        self.verdict = self.verdict or DELETED
+        return [signal.SIGKILL]
 
     def tick(self, now: float, usage: Mapping[str, float]) -> list[Action]:
         actions = self._hold_resources(usage)

@@ -98,6 +98,8 @@ class Job:
                 renew_at += renewal
                 with suppress(Failed, OSError):
                     tokens.start(self._site, self._token_command(launch.set_token))
+        if channel.cut_off:
+            raise Failed(*DELETED)
 
     def _provide(self) -> None:
         self._make_files()
@@ -163,6 +165,8 @@ class Job:
     def _main(self) -> None:
         launch, env = self._launch, self._env
         pump = self._attach() if launch.attachment else None
+        if self._channel.lease:  # it may have run out while a file system kept us
+            self._children.wait(0)
         if self._channel.wanted == "kill":
             raise Failed(*DELETED)
         helpers = self._children.living()  # what the prolog or the PE's start command left running

@@ -8,6 +8,7 @@ import traceback
 from gridweb_agent.durable import write_durably
 from gridweb_agent.shepherd.cgroups import Cgroup
 from gridweb_agent.shepherd.channel import Channel
+from gridweb_agent.shepherd.control import CUT_OFF
 from gridweb_agent.shepherd.failure import Failed
 from gridweb_agent.shepherd.job import Job, Post
 from gridweb_agent.shepherd.messages import Assign, Site, Status
@@ -51,6 +52,9 @@ def _run(post: Post, assignment: Assign, launch: Launch) -> None:
         status.end = End(
             time.time(), failure="lost" if status.start else "host", reason=f"its shepherd failed: {error}"
         )
+    if post.channel.cut_off and status.end.failure == "killed":
+        status.end.failure, status.end.reason = CUT_OFF
+    post.channel.lease = None
     status.usage, status.end.attached = {}, bool(launch.attachment)
     post.channel.tell()
 

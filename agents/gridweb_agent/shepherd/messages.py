@@ -57,6 +57,12 @@ class Assign(Wire, tag=True):
     launch: Launch | None = None  # None for the same as in the last assignment
     pinning: Pinning | None = None
     tmpdir: str | None = None  # for a parallel task: the one that its job has on this host
+    lease_ends: float | None = None  # on the boot clock
+
+
+class Renew(Wire, tag=True):
+    at: float
+    lease_ends: float | None  # None withdraws the lease
 
 
 class Want(Wire, tag=True):
@@ -68,7 +74,7 @@ class Retire(Wire, tag=True):
 
 
 class Instruction(Wire):
-    do: Assign | Want | Retire | Feed
+    do: Assign | Want | Renew | Retire | Feed
 
 
 class Status(Wire):

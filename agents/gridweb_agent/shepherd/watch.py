@@ -94,7 +94,8 @@ class Watch:
                 self._announce_at = None
                 children.channel.tell()
             usage = self._sample(now) if now >= self._sample_at else {}
-            for action in control.want(children.channel.wanted, now) + control.tick(now, usage):
+            ordered = control.cut_off() if children.channel.cut_off else control.want(children.channel.wanted, now)
+            for action in ordered + control.tick(now, usage):
                 act(action)
             children.wait(min(self._announce_at or self._sample_at, control.deadline()) - now)
             status = children.reap(pid)

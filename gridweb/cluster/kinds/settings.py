@@ -95,7 +95,7 @@ GLOBAL_FIELDS = (
         "Daemons",
         Field("load_report_time", PERIOD, "00:00:40", "How often a host reports its load."),
         Field("max_unheard", PERIOD, "00:05:00", "After this much silence a host gets no new jobs."),
-        kept("reschedule_unknown", SPAN, "00:00:00", "When the jobs of a silent host are run elsewhere.", True),
+        Field("reschedule_unknown", SPAN, "00:00:00", "So long after that its rerunnable jobs move; 0 is never."),
         Field(
             "loglevel", Choice(("log_err", "log_warning", "log_info", "log_debug")), "log_warning", "What is logged."
         ),
@@ -173,7 +173,7 @@ GLOBAL_FIELDS = (
     ),
 )
 SET_BY_HOSTS = {"load_sensor", "prolog", "epilog", "login_shells", "load_report_time", "loglevel"}
-SET_BY_HOSTS |= {"set_token_cmd", "clear_token_cmd", "token_extend_time", "user_map"}
+SET_BY_HOSTS |= {"set_token_cmd", "clear_token_cmd", "token_extend_time", "user_map", "reschedule_unknown"}
 SET_BY_HOSTS |= {"health_check", "health_check_interval", "health_check_timeout", "max_start_failures"}
 USER_MAP = Field("user_map", Accounts(), "NONE", "Users who have another account on this host, like ann=a123.", "Hosts")
 
