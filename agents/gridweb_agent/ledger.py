@@ -19,6 +19,8 @@ class Run:
     record: Record
     serial: int = 0
     wanted: Wanted = "run"
+    nice: int | None = None
+    runs_again: bool = False
     usage: dict[str, float] = field(default_factory=dict)
     output: Output | None = None
     lease_ends: float = math.inf  # on the boot clock, as far as this agent process knows
@@ -87,7 +89,7 @@ class Ledger:
             run.deferred.append((order, launch))
             return
         if order.serial >= run.serial:
-            run.serial = order.serial
+            run.serial, run.nice, run.runs_again = order.serial, order.nice, order.runs_again
             if run.wanted != "kill":
                 run.wanted = order.wanted
             work.steer.append(run)

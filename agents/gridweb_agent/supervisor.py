@@ -121,7 +121,7 @@ class Supervisor:
         for run in work.steer:
             shepherd = self.pool.shepherds.get(run.record.shepherd)
             if shepherd and not run.record.end:
-                shepherd.send(Want(run.wanted))
+                shepherd.send(Want(run.wanted, run.nice, run.runs_again))
                 if run.wanted == "kill":
                     asyncio.get_running_loop().call_later(DEAF_SECONDS, self._kill_if_deaf, run, shepherd)
         self._on_news()

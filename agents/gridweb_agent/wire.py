@@ -30,6 +30,8 @@ VOUCH_HEADER = "X-Gridweb-User"  # a relayed command's caller, as an encoded Acc
 POLL_SECONDS = 25
 PIECE_BYTES = 2**17  # of one stream, in one message
 SEAT = -1  # the member that holds a slave host for a parallel run
+CHECKPOINTS = "checkpoints"  # among a run's usage: how many its commands have taken
+NICE_STEP = 1.25  # by this factor, each step of nice lowers a process's share of a processor
 
 Message = TypeVar("Message")
 Instance = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{0,32}\Z")]  # one data directory, in one boot of one host
@@ -51,6 +53,7 @@ Failure = Literal[
     "epilog",
     "limit",  # killed for passing a limit
     "killed",  # on the server's order
+    "migrated",  # ended to go on from its checkpoint
     "lost",  # its shepherd or its host died, so its exit status is unknown
     "cut_off",  # killed at the end of its lease, so that it can run elsewhere
 ]
@@ -135,6 +138,19 @@ class Binding(Wire):
     cores: list[tuple[int, int]] = []  # all of them if explicit; otherwise perhaps the first
 
 
+class Checkpointing(Wire):
+    """What the job's checkpoint environment comes to."""
+
+    save: Hook | str | None = None  # a str is a signal's name or number
+    interval: float | None = None  # between two of those
+    migrates: bool = False  # in place of being suspended...
+    settle_seconds: float = 0  # ...unless that comes so soon after its start
+    migrate: Hook | None = None  # without one, it is killed
+    grace_seconds: float = 0  # from the end of that command to the kill
+    restart: Hook | None = None  # runs in place of the job
+    clean: Hook | None = None
+
+
 class Launch(Wire):
     """How to start a job in one queue instance. The tasks of an array share one."""
 
@@ -183,6 +199,7 @@ class Launch(Wire):
     suspend_method: Hook | str | None = None  # a str is a signal's name or number
     resume_method: Hook | str | None = None
     terminate_method: Hook | str | None = None
+    checkpointing: Checkpointing | None = None
 
 
 class Order(Wire):
@@ -192,6 +209,8 @@ class Order(Wire):
     serial: int
     wanted: Wanted
     launch: int | None = None  # an index into Orders.launches; None once the run has started, or if it is to be killed
+    nice: int | None = None  # once its tickets have changed that
+    runs_again: bool = False  # it is killed to be rescheduled, so its checkpoints stay
 
 
 class Input(Wire):

@@ -10,9 +10,9 @@ from gridweb.cluster.kinds import KINDS
 from gridweb.cluster.kinds.hosts import COMPLEX, HOST, HOST_GROUP
 from gridweb.cluster.kinds.people import ACCESS_LIST, MANAGER, PROJECT, USER
 from gridweb.cluster.kinds.queues import QUEUE
-from gridweb.cluster.kinds.settings import HOST_CONFIGURATION
+from gridweb.cluster.kinds.settings import GLOBAL, HOST_CONFIGURATION, SCHEDULER
 from gridweb.cluster.kinds.sharing import SHARE_TREE
-from gridweb.cluster.resolve import resolve_attributes
+from gridweb.cluster.resolve import resolve_attributes, seconds
 from gridweb.language.configuration.share_tree import ROOT, children_of, name_of
 from gridweb.language.configuration.types import Reference
 from gridweb.language.errors import Conflict, Invalid
@@ -37,6 +37,8 @@ def check(draft: Draft) -> None:
     if "global" in draft.objects[HOST_CONFIGURATION]:
         raise Conflict("configuration global already exists", "name")
     _check_subordinates(draft)
+    if SCHEDULER in kinds and GLOBAL not in kinds:
+        _switch_reprioritizing(draft)
     _add_execution_hosts(draft)
 
 
@@ -131,6 +133,13 @@ def _check_subordinates(draft: Draft) -> None:
             raise Invalid(f'Cluster queue "{name}" can\'t get subordinated by itself', field.name)
         if any(sum("(" in entry for entry in value) > 1 for value in field.every_value(stored.values)):
             raise Invalid(f"{field.name}: give all slotwise subordinates in one slots=N(...)", field.name)
+
+
+def _switch_reprioritizing(draft: Draft) -> None:
+    """As in Grid Engine, setting the interval is enough."""
+    was, now = (each[SCHEDULER]["scheduler"].values["reprioritize_interval"] for each in (draft.base, draft.objects))
+    if seconds(was) != seconds(now):
+        draft.put(GLOBAL, "global", draft.objects[GLOBAL]["global"].values | {"reprioritize": seconds(now) > 0})
 
 
 def _add_execution_hosts(draft: Draft) -> None:

@@ -11,17 +11,19 @@ from gridweb.cluster.groups import Groups, overrides_by_host, resolve_groups
 from gridweb.cluster.inventory import Inventory
 from gridweb.cluster.kinds.hosts import ADMIN_HOST, COMPLEX, HOST
 from gridweb.cluster.kinds.people import ACCESS_LIST, MANAGER, OPERATOR, PROJECT, USER
-from gridweb.cluster.kinds.queues import CALENDAR, LIMITED, PE, QUEUE, processor_ranges
+from gridweb.cluster.kinds.queues import CALENDAR, CHECKPOINT, LIMITED, PE, QUEUE, processor_ranges
 from gridweb.cluster.kinds.settings import (
     GLOBAL,
     HOST_CONFIGURATION,
     SCHEDULER,
     jsv_timeout,
+    nice_range,
     reserve_after,
     switched_on,
 )
 from gridweb.cluster.kinds.sharing import QUOTA_SET
 from gridweb.cluster.resolved import (
+    CheckpointSettings,
     Configuration,
     HostSettings,
     PeSettings,
@@ -74,6 +76,7 @@ def resolve(inventory: Inventory, stamp: str) -> Configuration:
         queue_settings=by_instance,
         host_settings={name: host_settings(conf | own) for name, own in [("global", {}), *each(HOST_CONFIGURATION)]},
         pe_settings={name: PeSettings(*(values[key] for key in PeSettings._fields)) for name, values in each(PE)},
+        checkpoints={name: CheckpointSettings(**values) for name, values in each(CHECKPOINT)},
         projects={name: Access(frozenset(values["acl"]), frozenset(values["xacl"])) for name, values in each(PROJECT)},
         default_projects={name: values["default_project"] for name, values in each(USER)},
         managers=frozenset(inventory[MANAGER]),
@@ -164,6 +167,7 @@ def queue_instance(name: str, values: Values, settings: QueueSettings, attribute
         batch="BATCH" in values["qtype"],
         interactive="INTERACTIVE" in values["qtype"],
         pes=frozenset(values["pe_list"]),
+        checkpoints=frozenset(values["ckpt_list"]),
         offer=offer(values, attributes),
         access=access(values),
         attributes={
@@ -172,7 +176,7 @@ def queue_instance(name: str, values: Values, settings: QueueSettings, attribute
             "rerun": float(settings.rerun),
             "seq_no": float(values["seq_no"]),
             "calendar": spelled(values["calendar"]),
-            "min_cpu_interval": seconds(values["min_cpu_interval"]),
+            "min_cpu_interval": settings.min_cpu_interval,
         },
         load_thresholds=resources(values["load_thresholds"], attributes),
         suspend_thresholds=resources(values["suspend_thresholds"], attributes),
@@ -204,6 +208,7 @@ def queue_settings(values: Values) -> QueueSettings:
         resume_method=values["resume_method"],
         terminate_method=values["terminate_method"],
         initial_state=values["initial_state"],
+        min_cpu_interval=seconds(values["min_cpu_interval"]),
     )
 
 
@@ -232,6 +237,7 @@ def host_settings(conf: Values) -> HostSettings:
         clear_token_cmd=conf["clear_token_cmd"],
         token_extend_time=lifetime if math.isfinite(lifetime) else 0,
         user_map=conf["user_map"],
+        nice_range=nice_range(conf["execd_params"]),
     )
 
 
@@ -269,6 +275,7 @@ def settings(conf: Values, scheduler: Values) -> Settings:
         access=access(conf),
         log_level=LOG_LEVELS[conf["loglevel"]],
         schedule_interval=seconds(scheduler["schedule_interval"]),
+        reprioritize_interval=seconds(scheduler["reprioritize_interval"]) * conf["reprioritize"],
         simulate_hosts="SIMULATE_EXECDS" in switched_on(conf["qmaster_params"]),
         monitor="MONITOR" in switched_on(scheduler["params"]),
         profile="PROFILE" in switched_on(scheduler["params"]),

@@ -33,6 +33,7 @@ class QueueSettings:
     resume_method: str | None
     terminate_method: str | None
     initial_state: str
+    min_cpu_interval: float
 
 
 class SettingsByInstance(dict[tuple[str, str], QueueSettings]):
@@ -54,6 +55,17 @@ class PeSettings(NamedTuple):
     accounting_summary: bool = False
 
 
+class CheckpointSettings(NamedTuple):
+    interface: str
+    ckpt_command: str | None
+    migr_command: str | None
+    restart_command: str | None
+    clean_command: str | None
+    ckpt_dir: str | None
+    signal: str | None
+    when: str | None
+
+
 @dataclass(frozen=True, slots=True)
 class HostSettings:
     """The global configuration, with one host's own laid over it."""
@@ -73,6 +85,7 @@ class HostSettings:
     clear_token_cmd: str | None
     token_extend_time: float  # 0 if tokens are not renewed
     user_map: Mapping[str, str]
+    nice_range: tuple[int, int]  # from execd_params
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +105,7 @@ class Settings:
     access: Access
     log_level: str
     schedule_interval: float
+    reprioritize_interval: float  # 0 while `reprioritize` is off
     simulate_hosts: bool  # SIMULATE_EXECDS in qmaster_params
     monitor: bool  # MONITOR in the scheduler's params
     profile: bool  # PROFILE
@@ -114,6 +128,7 @@ class Configuration:
     queue_settings: SettingsByInstance
     host_settings: Mapping[str, HostSettings]  # "global", and each host that has a configuration of its own
     pe_settings: Mapping[str, PeSettings]
+    checkpoints: Mapping[str, CheckpointSettings]
     projects: Mapping[str, Access]
     default_projects: Mapping[str, str | None]  # for each user object
     managers: frozenset[str]

@@ -153,6 +153,8 @@ def _request_lines(look: Look, requested: Requested, binding: bool) -> Iterator[
         rows.append(("Requested PE:", f"{look.demand.pe} {slot_ranges(look.demand.pe_slots)}"))
     if run and run.grant.pe:
         rows.append(("Granted PE:", f"{run.grant.pe} {run.grant.slots}"))
+    if spec.checkpoint:
+        rows.append(("Checkpoint Env.:", spec.checkpoint))
     hard = [f"{each.name}={each.text} ({contribution(each, look.slots):f})" for each in asked(spec.resources)]
     soft = [f"{each.name}={each.text}" for each in asked(spec.soft_resources)]
     for label, requests in ("Hard Resources:", hard), ("Soft Resources:", soft):

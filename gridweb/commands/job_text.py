@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import tzinfo
 
+from gridweb.cluster.current import current
 from gridweb.commands.call import Call
 from gridweb.commands.formats import asked, long_time, one_line, request_list, slot_ranges
+from gridweb.jobs.checkpoints import occasions
 from gridweb.jobs.predecessors import FIELDS as DEPENDENCIES
 from gridweb.language.paths import parse_paths
 from gridweb.language.spec import JobSpec
@@ -47,6 +49,9 @@ def spec_lines(
         {
             "execution_time": long_time(spec.start_after, zone) if spec.start_after else None,
             "account": spec.account,
+            "checkpoint_object": spec.checkpoint,
+            "checkpoint_attr": spec.checkpoint and occasions(current(), spec),
+            "checkpoint_interval": f"{spec.checkpoint_interval} seconds" if spec.checkpoint_interval else None,
             "cwd": spec.workdir,
             "stderr_path_list": _paths(spec.stderr),
             "reserve": "y" * spec.reserve,

@@ -18,6 +18,7 @@ from gridweb.services.slips import new_slips
 TEXT_FIELDS = (
     *("name", "project", "queues", "workdir", "stdout", "stderr", "tasks", "max_running", "priority"),
     *("after", "after_success", "after_failure", "after_tasks", "rerun", "mail_when", "mail_to"),
+    *("checkpoint", "checkpoint_when", "checkpoint_interval"),
 )
 SWITCHES = {"merge": ["y"], "immediate": ["y"], "hold": [], "notify": []}  # the arguments when ticked
 RESOURCE_FIELDS = {
@@ -105,6 +106,7 @@ def choices() -> Context:
         "queues": sorted(configuration.queues),
         "projects": sorted(configuration.projects),
         "pes": sorted(configuration.cluster.pes),
+        "checkpoints": sorted(configuration.checkpoints),
         "resources": [
             (label, [(one.name, EXAMPLES.get(one.type, "*")) for one in offered if (one.consumable != "NO") == counted])
             for label, counted in (("Consumable", True), ("Limits and properties", False))

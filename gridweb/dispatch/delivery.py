@@ -8,7 +8,7 @@ from gridweb.cluster.resolved import Configuration
 from gridweb.database import sql
 from gridweb.dispatch import hosts
 from gridweb.dispatch.launch import launch_for, member_launch
-from gridweb.jobs import members, rows
+from gridweb.jobs import checkpoints, members, rows
 from gridweb.jobs.changes import changing
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.members import Member
@@ -37,7 +37,7 @@ def orders_for(configuration: Configuration, host: str, instance: str, after: in
         their_runs = rows.runs_by_id({member.run_id for member in others})
     answer = Orders()
     launches = answer.launches
-    shared: dict[tuple[int, str, bool], int] = {}
+    shared: dict[tuple[int, str, int], int] = {}
     for run in due:
         launch = None
         if _needs_launch(run):
@@ -46,11 +46,14 @@ def orders_for(configuration: Configuration, host: str, instance: str, after: in
                 spec = submissions[job.id].read_spec()
                 launches.append(member_launch(configuration, job, spec, their_runs[run.run_id], run))
             else:
-                launch = shared.setdefault((job.id, run.granted, run.task in job.progress.restarted), launch)
+                launch = shared.setdefault((job.id, run.granted, checkpoints.restart_level(job, run)), launch)
                 if launch == len(launches):
                     queue = configuration.queue_settings[run.queue, host]
                     launches.append(launch_for(configuration, queue, job, submissions[job.id].read_spec(), run))
-        answer.orders.append(Order(run.key, run.order_serial or 0, run.wanted, launch))
+        whole = their_runs[run.run_id] if isinstance(run, Member) else run
+        answer.orders.append(
+            Order(run.key, run.order_serial or 0, run.wanted, launch, whole.nice, whole.ending == "reschedule")
+        )
     return answer
 
 

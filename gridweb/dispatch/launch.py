@@ -9,22 +9,25 @@ from msgspec.structs import replace
 from gridweb.cluster.gpus import GPU
 from gridweb.cluster.resolved import Configuration, HostSettings, PeSettings, QueueSettings
 from gridweb.dispatch import leases
+from gridweb.jobs import checkpoints
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.members import Member
 from gridweb.jobs.rows import JobRow, RunRow
 from gridweb.language.binding import parse_binding
+from gridweb.language.checkpoints import BY_SIGNAL, RESTARTED_BY_COMMAND
 from gridweb.language.errors import Denied
 from gridweb.language.paths import path_for_host
 from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import JobSpec
 from gridweb.language.values import LIMITS
 from gridweb.scheduler.types import Demand, Grant
-from gridweb_agent.wire import HealthCheck, Hook, Launch, decode
+from gridweb_agent.wire import Checkpointing, HealthCheck, Hook, Launch, decode
 
 PER_SLOT_LIMITS = frozenset({"cpu", "data", "stack", "rss", "vmem"})
 TOKEN_SECONDS = 24 * 3600  # without a token_extend_time
 RENEWAL_LEAD_SECONDS = 1800
 UNLIMITED = 2.0**62
+SETTLE_SECONDS = 3  # a job that is sent where it is suspended at once must not migrate for ever
 NO_PE = PeSettings()
 NO_TOKEN = dict.fromkeys(("set_token", "clear_token", "renew_token_seconds"))
 AS_USER = re.compile(r"([\w.-]+)@(.*)", re.DOTALL)
@@ -46,6 +49,11 @@ def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, 
     demand, lifetime = demand_of(run.category_id), host.token_extend_time
     one_slots = _limits(queue, demand, grant, 1) if slots > 1 else {}
     unnamed = os.devnull if spec.attachment else None  # only hooks write to such a job's files
+    restarted = checkpoints.restart_level(job, run)
+    job_env = _job_variables(spec, run, restarted) | _gpu_variables(configuration, run)
+    if environment := configuration.checkpoints.get(spec.checkpoint or ""):
+        variables |= {"ckpt_dir": environment.ckpt_dir or "", "ckpt_signal": environment.signal or "none"}
+        job_env |= {"SGE_CKPT_ENV": spec.checkpoint or "", "SGE_CKPT_DIR": variables["ckpt_dir"]}
     return Launch(
         owner=account,
         refusal=refusal,
@@ -69,7 +77,7 @@ def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, 
         tmpdir=queue.tmpdir,
         user_env=spec.env,
         submit_env={f"SGE_O_{name}": value for name, value in spec.submit_env.items()},
-        job_env=_job_variables(spec, run, run.task in job.progress.restarted) | _gpu_variables(configuration, run),
+        job_env=job_env,
         limits=_limits(queue, demand, grant, slots),
         # Grid Engine leaves `ulimit -m` as it is, which binds nothing. The job as a whole gets its share for each slot.
         ulimits={name: limit for name, limit in one_slots.items() if name.endswith("rss")},
@@ -92,6 +100,7 @@ def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, 
         suspend_method=_method(queue.suspend_method, variables),
         resume_method=_method(queue.resume_method, variables),
         terminate_method=_method(queue.terminate_method, variables),
+        checkpointing=_checkpointing(configuration, queue, spec, restarted, variables),
     )
 
 
@@ -109,6 +118,10 @@ def member_launch(configuration: Configuration, job: JobRow, spec: JobSpec, run:
         **{name: getattr(spec, name) for name in ("submit_env", "account", "tasks", "binding", "notify")},
     )
     launch = launch_for(configuration, queue, job, task, there)
+    if (of_job := _checkpointing(configuration, queue, spec, 0, {})) and of_job.migrates and of_job.migrate:
+        launch.suspend_method = "SIGCONT"  # a task that is stopped could not take part in its job's checkpoint
+    if run.nice is not None:
+        launch.nice = run.nice
     return replace(launch, prolog=None, pe_start=None, pe_stop=None, epilog=None, **NO_TOKEN)
 
 
@@ -117,7 +130,25 @@ def health_check(host: HostSettings) -> HealthCheck | None:
     return HealthCheck(check.argv, host.health_check_interval, host.health_check_timeout) if check else None
 
 
-def _job_variables(spec: JobSpec, run: RunRow, restarted: bool) -> dict[str, str]:
+def _checkpointing(
+    configuration: Configuration, queue: QueueSettings, spec: JobSpec, restarted: int, variables: Mapping[str, str]
+) -> Checkpointing | None:
+    if not (environment := configuration.checkpoints.get(spec.checkpoint or "")):
+        return None
+    when = checkpoints.occasions(configuration, spec)
+    plan = Checkpointing(environment.signal, migrates="x" in when, settle_seconds=SETTLE_SECONDS * bool(restarted))
+    if environment.interface not in BY_SIGNAL:
+        plan.save, plan.clean = _hook(environment.ckpt_command, variables), _hook(environment.clean_command, variables)
+        plan.migrate, plan.grace_seconds = _hook(environment.migr_command, variables), queue.notify
+        plan.migrates &= bool(plan.migrate)
+    if environment.interface in RESTARTED_BY_COMMAND and restarted == checkpoints.FROM_CHECKPOINT:
+        plan.restart = _hook(environment.restart_command, variables)
+    interval = max(queue.min_cpu_interval, spec.checkpoint_interval, 1)
+    plan.interval = interval if plan.save and "m" in when and interval < UNLIMITED else None
+    return plan
+
+
+def _job_variables(spec: JobSpec, run: RunRow, restarted: int) -> dict[str, str]:
     grant = run.grant
     first = last = step = "undefined"
     if spec.tasks:
@@ -132,7 +163,7 @@ def _job_variables(spec: JobSpec, run: RunRow, restarted: bool) -> dict[str, str
         "NSLOTS": str(grant.slots),
         "NHOSTS": str(len({part.host for part in grant.parts})),
         "NQUEUES": str(len(grant.parts)),
-        "RESTARTED": str(int(restarted)),
+        "RESTARTED": str(restarted),
     }
     if grant.pe:
         variables["PE"] = grant.pe

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from gridweb.cluster.resolved import Configuration
 from gridweb.dispatch import hosts
-from gridweb.jobs import rows
+from gridweb.jobs import checkpoints, rows
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.rows import RunRow
 from gridweb.language.spec import JobSpec
@@ -15,6 +15,8 @@ LEAD_SHARE, LONGEST_LEAD = 0.2, 30  # by which a host's deadline comes before th
 
 
 def is_rerunnable(configuration: Configuration, spec: JobSpec, run: RunRow) -> bool:
+    if spec.checkpoint and "r" not in checkpoints.occasions(configuration, spec):
+        return False
     queue = configuration.queue_settings.get((run.queue, run.host))  # none if it has been removed since
     return bool(queue and queue.rerun) if spec.rerun is None else spec.rerun
 

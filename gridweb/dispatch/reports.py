@@ -8,7 +8,7 @@ import msgspec
 from gridweb.cluster.current import current
 from gridweb.cluster.gpus import offer_gpus
 from gridweb.dispatch import delivery, host_faults, hosts, leases, names, slaves, start_failures, streams
-from gridweb.jobs import members, rows, transitions
+from gridweb.jobs import checkpoints, members, rows, transitions
 from gridweb.jobs.changes import changing
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.results import blames_queue, printable
@@ -93,7 +93,7 @@ def apply(ledger: Ledger, reports: Iterable[tuple[RunRow, RunReport]]) -> None:
         if report.output:
             streams.hear_output(run.key, run.host, report.output)
         if report.end:
-            ends.append((run, report.end))
+            ends.append((run, checkpoints.outliving_host(run, report.end)))
         elif report.usage:
             usage = members.with_tasks(run, report.usage) if run.phase else report.usage
             ledger.touch(run).measured = msgspec.json.encode(usage).decode()

@@ -6,7 +6,17 @@ from celery import shared_task
 from msgspec.structs import replace
 
 from gridweb.cluster.current import current
-from gridweb.dispatch import advance, delivery, share_usage, simulation, slaves, streams, suspensions, thresholds
+from gridweb.dispatch import (
+    advance,
+    delivery,
+    nice_values,
+    share_usage,
+    simulation,
+    slaves,
+    streams,
+    suspensions,
+    thresholds,
+)
 from gridweb.dispatch.runner import runner
 from gridweb.jobs import mail, rows
 from gridweb.jobs.changes import changing
@@ -27,6 +37,7 @@ def sweep_deadlines() -> None:
     _admit_deferred()
     thresholds.step()
     suspensions.step()
+    nice_values.step()
     advance.step()
     simulation.play_hosts()
     if current().cluster.sharing.tree:

@@ -27,6 +27,9 @@ def demand_for(configuration: Configuration, owner: Account, spec: JobSpec) -> D
     if spec.parallel and not select_pes(configuration.cluster, spec.parallel.name):
         missing = f'the requested parallel environment "{spec.parallel.name}" does not exist'
         raise Invalid(f"job rejected: {missing}", "parallel")
+    if spec.checkpoint is not None and spec.checkpoint not in configuration.checkpoints:
+        missing = f'the requested checkpointing environment "{spec.checkpoint}" does not exist'
+        raise Invalid(f"job rejected: {missing}", "checkpoint")
     return Demand(
         owner=owner.name,
         groups=tuple(sorted({owner.group, *owner.groups})),
@@ -45,6 +48,7 @@ def demand_for(configuration: Configuration, owner: Account, spec: JobSpec) -> D
         override_tickets=spec.override_tickets,
         deadline=spec.deadline,
         advance_reservation=spec.advance_reservation,
+        checkpoint=spec.checkpoint,
     )
 
 

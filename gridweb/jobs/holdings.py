@@ -13,6 +13,7 @@ class Holdings(NamedTuple):
     pes: frozenset[str]
     resources: frozenset[str]
     projects: frozenset[str]
+    checkpoints: frozenset[str]
 
 
 def holdings() -> Holdings:
@@ -25,4 +26,5 @@ def holdings() -> Holdings:
         frozenset(demand.pe for demand in demands if demand.pe) | {grant.pe for grant in grants if grant.pe},
         frozenset(name for demand in demands for name, _ in demand.hard + demand.soft),
         frozenset(demand.project for demand in demands if demand.project),
+        frozenset(demand.checkpoint for demand in demands if demand.checkpoint),
     )

@@ -114,6 +114,7 @@ class Run(models.Model):
     phase = models.CharField(max_length=9, db_default="")  # if it may have members; see `tight`
     own_end = models.TextField(db_default="")  # its script's End, unless its tasks are accounted in sum
     lease = models.FloatField(db_default=0)  # the seconds of a host's silence after which it moves; 0 for never
+    nice = models.SmallIntegerField(null=True)  # once its tickets have changed that
 
     class Meta:
         constraints = [

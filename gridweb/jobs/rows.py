@@ -89,6 +89,7 @@ class RunRow(msgspec.Struct, gc=False):
     phase: Phase = ""
     own_end: str = ""
     lease: float = 0
+    nice: int | None = None
 
     @property
     def key(self) -> RunKey:

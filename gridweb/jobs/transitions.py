@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gridweb.database import sql
-from gridweb.jobs import members, rows
+from gridweb.jobs import checkpoints, members, rows
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.progress import Progress
 from gridweb.jobs.results import Fate, judge
@@ -87,7 +87,7 @@ def finish(ledger: Ledger, ends: Iterable[tuple[RunRow, End]]) -> None:
             result = replace(result, fate="failed")
         if _move(ledger, run, "end", result.reason):
             run.ended_at, run.result = end.at, msgspec.json.encode(result).decode()
-            run.measured, run.suspension = msgspec.json.encode(end.usage).decode(), ""
+            run.measured, run.suspension = msgspec.json.encode(checkpoints.final_usage(run, end)).decode(), ""
             ledger.acknowledge(run)
             fates[run.job_id, result.fate].append(run.task)
             reasons[run.job_id, result.fate] = result.reason

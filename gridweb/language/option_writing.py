@@ -64,6 +64,9 @@ WRITERS: dict[str, tuple[str, Callable[[Any], list[str]]]] = {
     "after_tasks": ("-hold_jid_ad", _listed),
     "immediate": ("-now", _answer),
     "rerun": ("-r", _answer),
+    "checkpoint": ("-ckpt", _one),
+    "checkpoint_when": ("-c", _one),
+    "checkpoint_interval": ("-c", _one),
     "notify": ("-notify", lambda _: []),
     "mail_when": ("-m", _one),
     "mail_to": ("-M", _listed),
@@ -94,6 +97,8 @@ def with_field(script: str, field: str, arguments: list[str] | None) -> str:
 
     def remainder(setting: Setting) -> Setting | None:
         same = SAME_OPTION.get(setting.flag, setting.flag) == flag
+        if same and flag == "-c":  # it stands for two fields
+            same = setting.arguments[0].isalpha() == (field == "checkpoint_when")
         return None if same and (setting.soft == soft or flag not in ("-l", "-q")) else setting
 
     return _rewritten(script, remainder, None if arguments is None else Setting(flag, arguments, soft))

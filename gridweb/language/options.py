@@ -7,6 +7,7 @@ from datetime import tzinfo
 from typing import Any, NamedTuple
 
 from gridweb.language.binding import binding_text
+from gridweb.language.checkpoints import NEVER, OCCASIONS
 from gridweb.language.errors import Invalid
 from gridweb.language.option_values import (
     parse_answer,
@@ -19,6 +20,7 @@ from gridweb.language.option_values import (
 from gridweb.language.paths import parse_paths
 from gridweb.language.spec import Parallel
 from gridweb.language.validation import parse_slots
+from gridweb.language.values import parse_time
 
 VERIFY = {"n": "none", "w": "warn", "e": "error", "p": "poke", "v": "verify"}
 MAIL_OCCASIONS = "abes"
@@ -102,6 +104,10 @@ def _job_reference(text: str) -> str:
     return str(_job_id(text)) if text[0].isdigit() else text
 
 
+def _unless_none(text: str) -> str | None:
+    return None if text == "NONE" else text
+
+
 def _name(text: str) -> str:
     if "/" in text:
         raise Invalid("a name must not contain /")
@@ -164,6 +170,17 @@ def _mail_when(request: Request, text: str) -> None:
     request.fields["mail_when"] = "".join(letter for letter in MAIL_OCCASIONS if letter in wanted)
 
 
+def _checkpoint_occasions(request: Request, text: str) -> None:
+    if text == NEVER:
+        request.fields.update(checkpoint=None, checkpoint_when="", checkpoint_interval=0)
+    elif text and set(text) <= set(OCCASIONS):
+        request.fields["checkpoint_when"] = "".join(letter for letter in OCCASIONS if letter in text)
+    elif text.lstrip(":")[:1].isdigit() and 1 <= (seconds := parse_time(text)) < 2**31:
+        request.fields["checkpoint_interval"] = int(seconds)
+    else:
+        raise Invalid("give any of s, m, x and r, or n, or an interval of 1 s or more")
+
+
 def _variables(request: Request, text: str) -> None:
     variables = request.fields.setdefault("env", {})
     for name, value in parse_variables(text):
@@ -201,8 +218,9 @@ OPTIONS = {
         Option("-ar", "id", "run in this advance reservation", _set("advance_reservation", _job_id)),
         Option("-b", "y|n", "run a command of the execution host, not a script", _prefer("binary")),
         Option("-binding", "[set|env|pe] strategy", "bind the job to cores: linear:2, striding:2:4...", _binding),
-        Option("-c", "n", "take no checkpoints", _only("n", str, "checkpointing")),
+        Option("-c", "s|m|x|r|n|interval", "when checkpoints are taken, or how often", _checkpoint_occasions),
         Option("-C", "prefix", "what marks a script's option lines, in place of #$", _prefer("prefix", str)),
+        Option("-ckpt", "name", "run in this checkpoint environment", _set("checkpoint", _unless_none)),
         Option("-clear", "", "forget all earlier options"),
         Option("-cwd", "", "run in the present directory", _work_here),
         Option("-dc", "name,...", "remove from the job's context", _delete_context),
@@ -228,7 +246,7 @@ OPTIONS = {
         Option("-o", "[host:]path,...", "where output goes", _set("stdout", _paths)),
         Option("-ot", "tickets", "override tickets, from an operator", _set("override_tickets", _count)),
         Option("-p", "priority", "from -1023 to 1024", _set("priority", lambda text: parse_integer(text, -1023, 1024))),
-        Option("-P", "project", "the job's project", _set("project", lambda text: None if text == "NONE" else text)),
+        Option("-P", "project", "the job's project", _set("project", _unless_none)),
         Option("-pe", "name slots", "ask for slots in a parallel environment: 4, 2-8, 2-", _parallel),
         Option("-pty", "n", "no terminal", _only(False, parse_answer, "terminals for batch jobs")),
         Option("-q", "queue,...", "where the job may run", _queues),
@@ -252,7 +270,6 @@ OPTIONS = {
     )
 }
 UNSUPPORTED = {
-    "-ckpt": "Gridweb has no checkpointing",
     "-he": "an advance reservation has no error handling to choose",
     "-help": "give it alone",
     "-display": "Gridweb does not forward X11; pass DISPLAY with -v",

@@ -68,6 +68,13 @@ class JobSpec(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_f
     ] = None
     rerun: Annotated[bool | None, Meta(description="`-r`; by default the queue decides.")] = None
     error_state: Annotated[bool, Meta(description="If false, a run that would enter the error state fails.")] = True
+    checkpoint: Annotated[str | None, Meta(description="`-ckpt`: a checkpoint environment.")] = None
+    checkpoint_when: Annotated[
+        str, Meta(pattern=r"^[smxr]{0,4}$", description="`-c`: any of s, m, x and r, in place of the environment's.")
+    ] = ""
+    checkpoint_interval: Annotated[
+        int, Meta(ge=0, le=2**31 - 1, description="`-c`: seconds; at least the queue's `min_cpu_interval` are taken.")
+    ] = 0
     notify: Annotated[bool, Meta(description="`-notify`: warn by signal before a stop or a kill.")] = False
 
     mail_when: Annotated[str, Meta(pattern=r"^[abes]{0,4}$", description="`-m`: any of a, b, e and s.")] = ""

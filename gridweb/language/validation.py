@@ -166,6 +166,10 @@ def _check_combinations(spec: JobSpec) -> None:
         )
     if spec.attachment and (spec.script or spec.tasks or spec.stdin):
         raise Invalid("an interactive job has no script, no tasks and no input file", "attachment")
+    if (spec.checkpoint_when or spec.checkpoint_interval) and not spec.checkpoint:
+        raise Invalid("checkpointing denied: -c needs a checkpoint environment, given with -ckpt", "checkpoint")
+    if spec.attachment and spec.checkpoint:
+        raise Invalid("an interactive job cannot start again, so it takes no -ckpt", "checkpoint")
     waits = spec.after or spec.after_success or spec.after_failure or spec.after_tasks
     if spec.immediate and (spec.hold or spec.start_after or spec.max_running or waits):
         raise Invalid("-now y cannot go with a hold, a start time, a dependency or -tc", "immediate")

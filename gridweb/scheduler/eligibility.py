@@ -50,6 +50,7 @@ class Eligibility:
         self.request_rules = lru_cache(CACHED_MASKS)(self._request_rules)
         self.outside = lru_cache(CACHED_MASKS)(self._outside)
         self._lacking = lru_cache(CACHED_MASKS)(self._find_lacking)
+        self._checkpoint_rule = lru_cache(CACHED_MASKS)(self._make_checkpoint_rule)
 
     def rules(self, demand: Demand) -> Iterator[Rule]:
         if demand.queues:
@@ -59,6 +60,8 @@ class Eligibility:
             words = f"its master asks only for the queues {','.join(demand.master_queues)}"
             yield Rule(self.outside(demand.master_queues), words, "master")
         yield from self._type_rules(demand)
+        if demand.checkpoint:
+            yield self._checkpoint_rule(demand.checkpoint)
         yield from self.user_rules(demand.owner, demand.groups, demand.project)
         for name, value in demand.hard:
             yield from self.request_rules(name, value)
@@ -88,8 +91,12 @@ class Eligibility:
                 yield Rule(~offering, f'the queue does not offer the parallel environment "{demand.pe}"')
             else:
                 yield Rule(~offering, f'there is no parallel environment "{demand.pe}" that it may use')
-        elif not demand.immediate and not self._all_batch:
+        elif not (demand.immediate or demand.checkpoint or self._all_batch):
             yield Rule(~self.layout.batch, "the queue takes no batch jobs")
+
+    def _make_checkpoint_rule(self, name: str) -> Rule:
+        lacking = np.array([name not in each.checkpoints for each in self.layout.instances], bool)
+        return Rule(lacking, f'the checkpoint environment "{name}" is not in the queue\'s ckpt_list')
 
     def closed_to(self, admitted: Callable[[Access], bool]) -> Mask:
         return self.layout.under(np.array([not admitted(access) for access in self._accesses])[self._access_numbers])

@@ -63,6 +63,7 @@ class QueueInstance:
     calendar: str | None = None
     subordinates: Mapping[str, int] = field(default_factory=dict)  # the slots in use that suspend each; 0 is all
     slotwise: Slotwise | None = None
+    checkpoints: frozenset[str] = frozenset()
 
     @property
     def name(self) -> str:

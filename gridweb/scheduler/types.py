@@ -32,6 +32,7 @@ class Demand(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
     override_tickets: int = 0
     deadline: float | None = None
     advance_reservation: int | None = None
+    checkpoint: str | None = None
 
 
 class WaitingJob(msgspec.Struct, frozen=True, gc=False):

@@ -21,7 +21,7 @@ from gridweb.cluster.description import Kind, Values
 from gridweb.cluster.inventory import Draft, Stored
 from gridweb.cluster.kinds.hosts import ADMIN_HOST, COMPLEX, HOST
 from gridweb.cluster.kinds.people import ACCESS_LIST, PROJECT
-from gridweb.cluster.kinds.queues import PE, QUEUE
+from gridweb.cluster.kinds.queues import CHECKPOINT, PE, QUEUE
 from gridweb.dispatch import hosts, queue_states
 from gridweb.jobs.holdings import holdings
 from gridweb.language.configuration.types import HostOrGroup
@@ -242,7 +242,7 @@ def _check_nothing_is_stranded(planned: Plan) -> None:
         return
     held = holdings()
     used = {QUEUE: held.running_queues, HOST: held.running_hosts, PE: held.pes, COMPLEX: held.resources}
-    used[PROJECT] = held.projects
+    used |= {PROJECT: held.projects, CHECKPOINT: held.checkpoints}
     for each in risks:
         if each.name in used.get(each.kind, ()):
             what = "it cannot be deleted" if each.action == "removed" else "its type and consumable cannot change"

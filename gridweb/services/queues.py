@@ -126,7 +126,9 @@ def _describe(status: InstanceStatus, stored: list[QueueCondition]) -> QueueInfo
     ]
     conditions.sort(key=lambda condition: list(STATE_WORDS).index(condition.letter))
     instance, letters = status.instance, "".join(condition.letter for condition in conditions)
-    kind = "B" * instance.batch + "I" * instance.interactive + "P" * bool(instance.pes)
+    kind = (
+        "B" * instance.batch + "I" * instance.interactive + "P" * bool(instance.pes) + "C" * bool(instance.checkpoints)
+    )
     return QueueInfo(
         instance.queue,
         instance.host,

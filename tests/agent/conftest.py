@@ -18,6 +18,7 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from gridweb_agent import wire
 
@@ -114,7 +115,7 @@ class StandIn:
         if poll.settings_stamp != self.settings.stamp:
             answer.settings = self.settings
         for order, launch in due():
-            answer.orders.append(wire.Order(order.run, order.serial, order.wanted, launch and len(answer.launches)))
+            answer.orders.append(replace(order, launch=launch and len(answer.launches)))
             answer.launches += [launch] if launch else []
         return answer
 
@@ -180,9 +181,9 @@ class Host:
         defaults = {"owner": self.user, "name": "job", "queue": "all.q", "merge": True}
         return wire.Launch(script=script, **{"workdir": str(self.work), "tmpdir": str(self.tmp), **defaults, **fields})
 
-    def order(self, run, wanted="run", launch=None):
+    def order(self, run, wanted="run", launch=None, **fields):
         with self.server.changed:
-            order = wire.Order(run, next(self._numbers), wanted)
+            order = wire.Order(run, next(self._numbers), wanted, **fields)
             self.server.change(orders=[*self.server.orders, (order, launch)])
         return order.serial
 

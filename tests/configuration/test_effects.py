@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gridweb.cluster.changes import new_draft
 from gridweb.cluster.kinds import KINDS
-from gridweb.cluster.kinds.settings import HOST_CONFIGURATION, SET_BY_HOSTS
+from gridweb.cluster.kinds.settings import GLOBAL, HOST_CONFIGURATION, SCHEDULER, SET_BY_HOSTS
 from gridweb.cluster.resolve import resolve
 from gridweb.language.errors import Invalid
 
@@ -28,8 +28,8 @@ VALUES = [
     "to slots=1",
     "/=1",
     "FO",
+    "PTF_MAX_PRIORITY=7",
 ]
-MATCHED_ONLY = {"min_cpu_interval"}  # a job can ask for its value, as for any resource
 
 
 def reaches_the_server(kind, field):
@@ -42,6 +42,8 @@ def reaches_the_server(kind, field):
         draft.add(KINDS["users"], "x")
         draft.add(KINDS["projects"], "x")
         draft.put(kind, name, kind.updated(draft.get(kind, name), {"nodes": "/=1,/x=1"}))
+    draft.put(GLOBAL, "global", draft.get(GLOBAL, "global") | {"reprioritize": True})  # the two work only together
+    draft.put(SCHEDULER, "scheduler", draft.get(SCHEDULER, "scheduler") | {"reprioritize_interval": 1})
     if kind.per_host:
         draft.put(kind, name, kind.overridden(draft.get(kind, name), {}))
     values, before = draft.get(kind, name), resolve(draft.objects, "")
@@ -56,7 +58,7 @@ def reaches_the_server(kind, field):
 def test_a_setting_is_marked_as_effective_exactly_if_it_reaches_the_server(cluster):
     for kind in KINDS.values():
         for field in kind.fields:
-            assert reaches_the_server(kind, field) == (field.effective or field.name in MATCHED_ONLY), field.name
+            assert reaches_the_server(kind, field) == field.effective, field.name
 
 
 def test_the_manual_lists_exactly_the_settings_without_effect():

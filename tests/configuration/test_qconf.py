@@ -243,9 +243,9 @@ def test_share_tree_nodes_are_added_changed_and_deleted(site, qconf):
 
 
 def test_only_a_terminal_is_told_that_a_setting_has_no_effect(site, qconf):
-    assert qconf("-mattr", "queue", "ckpt_list", "app", "all.q").err == ""
-    said = qconf("-mattr", "queue", "ckpt_list", "app", "all.q@node1", terminal=True)
-    assert said.err == "warning: ckpt_list of a cluster queue is stored, but has no effect"
+    assert qconf("-mattr", "pe", "qsort_args", "a.so", "smp").err == ""
+    said = qconf("-mattr", "pe", "qsort_args", "b.so", "smp", terminal=True)
+    assert said.err == "warning: qsort_args of a parallel environment is stored, but has no effect"
     assert qconf("-mattr", "queue", "slots", "2", "all.q", terminal=True).err == ""
 
 

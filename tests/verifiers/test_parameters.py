@@ -95,7 +95,7 @@ def test_a_submitters_text_cannot_pose_as_the_protocol():
     [
         ("PARAM USER", "USER"),
         ("PARAM USER root", "USER"),
-        ("PARAM ckpt blcr", "ckpt"),
+        ("PARAM c_occasion q", "c_occasion"),
         ("PARAM colour red", "colour"),
         ("PARAM p high", "high"),
         ("PARAM b n", "'b'"),

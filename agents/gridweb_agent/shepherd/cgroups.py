@@ -4,6 +4,8 @@ import os
 import time
 from contextlib import suppress
 
+from gridweb_agent.wire import NICE_STEP
+
 PREFIX = "gridweb-"
 AGENT_LEAF = "agent"  # systemd's DelegateSubgroup
 ROOTS_OWN = "gridweb"
@@ -82,7 +84,7 @@ class Cgroup:
 
     def __init__(self, directory: str) -> None:
         self._directory = directory
-        self._slots = 1
+        self._slots, self._weight = 1, WEIGHT_OF_A_SLOT
         self.limited: str | None = None
 
     @classmethod
@@ -105,17 +107,23 @@ class Cgroup:
         return {int(pid) for pids in listed for pid in pids}
 
     def begin(self, slots: int, most_memory: float | None) -> None:
-        weight = min(WEIGHT_OF_A_SLOT * slots, LARGEST_WEIGHT)
-        if slots != self._slots:
-            self._slots = slots
-            _write(self._directory, "cpu.weight", weight)
+        self._slots = slots
+        self.renice(0)
         if most_memory is not None and "memory" in _handed_down(os.path.dirname(self._directory)):
             with suppress(OSError):  # the shepherd's watch still holds the limit
                 os.mkdir(limited := f"{self._directory}-{os.urandom(4).hex()}")
                 self.limited = limited
                 values = {"memory.max": int(most_memory), "memory.swap.max": 0, "memory.oom.group": 1}
-                for name, value in (values | {"cpu.weight": weight}).items():
+                for name, value in (values | {"cpu.weight": self._weight}).items():
                     _write(limited, name, value)
+
+    def renice(self, nice: int) -> None:
+        """Between cgroups only their weights count, and not their processes' nice values."""
+        weight = max(min(round(WEIGHT_OF_A_SLOT * self._slots / NICE_STEP**nice), LARGEST_WEIGHT), 1)
+        if weight != self._weight:
+            self._weight = weight
+            for cgroup in filter(None, (self._directory, self.limited)):
+                _write(cgroup, "cpu.weight", weight)
 
     def ran_out_of_memory(self) -> bool:
         """Whether the kernel has killed for the job's own limit, and not for the host's want of memory."""

@@ -18,6 +18,8 @@ class Channel:
     def __init__(self, listener: socket.socket) -> None:
         self.status = Status(os.getpid())
         self.wanted: Wanted = "run"
+        self.nice: int | None = None
+        self.runs_again = False
         self.assignment: Assign | None = None
         self.retired = False
         self.lease: Lease | None = None
@@ -126,3 +128,5 @@ class Channel:
         elif self.wanted == "kill":
             return
         self.wanted = instruction.wanted
+        want = instruction if isinstance(instruction, Want) else Want(instruction.wanted)
+        self.nice, self.runs_again = want.nice, want.runs_again

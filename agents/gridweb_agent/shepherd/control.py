@@ -20,7 +20,7 @@ DELETED = Verdict("killed", "killed on the server's order")
 CUT_OFF = Verdict("cut_off", "killed to be rescheduled: its host had lost touch with the server")
 
 
-def _action(method: Hook | str | None, default: int) -> Action:
+def action_of(method: Hook | str | None, default: int) -> Action:
     if isinstance(method, Hook):
         return method
     if method and method.isdecimal() and int(method) in signal.valid_signals():
@@ -55,7 +55,7 @@ class Control:
             return []
         self._wanted = wanted
         if wanted == "kill":
-            return self._end(DELETED, now)
+            return self.end(DELETED, now)
         if wanted == "run":
             return self._resume()
         if not self._launch.notify:
@@ -98,7 +98,7 @@ class Control:
     def _hold_time(self, now: float) -> list[Action]:
         passed = exceeded(self._launch.limits, {"rt": now - self._started_at})
         if "h_rt" in passed:
-            return self._end(Verdict("limit", f"killed: {passed['h_rt']}"), now)
+            return self.end(Verdict("limit", f"killed: {passed['h_rt']}"), now)
         if now >= self._soft_end_at:
             self.verdict = Verdict("limit", f"killed: {self.warnings['s_rt']}")
             return self._resume() + self._terminate(now)
@@ -111,14 +111,14 @@ class Control:
     def _suspend(self) -> list[Action]:
         self._suspend_at = math.inf
         self._suspended = True
-        return [_action(self._launch.suspend_method, signal.SIGSTOP)]
+        return [action_of(self._launch.suspend_method, signal.SIGSTOP)]
 
     def _resume(self) -> list[Action]:
         self._suspend_at = math.inf
         was_suspended, self._suspended = self._suspended, False
-        return [_action(self._launch.resume_method, signal.SIGCONT)] if was_suspended else []
+        return [action_of(self._launch.resume_method, signal.SIGCONT)] if was_suspended else []
 
-    def _end(self, verdict: Verdict, now: float) -> list[Action]:
+    def end(self, verdict: Verdict, now: float) -> list[Action]:
         self.verdict = verdict
         if self._launch.notify:
             self._terminate_at = now + self._launch.notify_seconds
@@ -128,7 +128,7 @@ class Control:
 
     def _terminate(self, now: float) -> list[Action]:
         self._suspend_at = self._terminate_at = math.inf
-        action = _action(self._launch.terminate_method, signal.SIGKILL)
+        action = action_of(self._launch.terminate_method, signal.SIGKILL)
         if action != signal.SIGKILL:
             self._kill_at = now + self._launch.notify_seconds
         return [action]

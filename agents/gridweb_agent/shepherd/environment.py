@@ -10,7 +10,7 @@ SYSTEM_PATH = "/usr/local/bin:/bin:/usr/bin"
 BASH_ENV = 'unset BASH_ENV; case :$PATH: in *:"$SGE_BINARY_PATH":*) ;; *) PATH=$PATH:$SGE_BINARY_PATH ;; esac\n'
 # What one job has and the next may lack. Any other variable of ours is always set, and so never inherited.
 OCCASIONAL = "PE", "PE_HOSTFILE"
-OCCASIONAL_PREFIXES = "SGE_O_", "SGE_STARTER_"
+OCCASIONAL_PREFIXES = "SGE_O_", "SGE_CKPT_", "SGE_STARTER_"
 GRANT_PREFIXES = "SGE_HGR_", "SGE_BINDING"  # these say what a job holds, so never come from its submitter
 
 

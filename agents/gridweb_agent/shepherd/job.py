@@ -23,6 +23,7 @@ from gridweb_agent.shepherd.tree import Tree
 from gridweb_agent.shepherd.watch import SAMPLE_SECONDS, Children, Watch
 from gridweb_agent.wire import SEAT, End, Failure, Hook, Launch, Start
 
+ANOTHER_RUN = 99, 100  # exit statuses
 PE_STEPS = {"pe_start": "the PE's start command", "pe_stop": "the PE's stop command"}
 
 
@@ -66,6 +67,7 @@ class Job:
                 if self._attempt(self._hook, "prolog", launch.prolog):
                     if self._attempt(self._hook, "pe_start", launch.pe_start):
                         self._attempt(self._main)
+                        self._clean_checkpoints()
                     self._attempt(self._hook, "pe_stop", launch.pe_stop)
                 self._attempt(self._hook, "epilog", launch.epilog)
         finally:
@@ -183,6 +185,8 @@ class Job:
         if launch.starter:
             context.env.update(environment.of_starter(launch))
         program = plan.attached_program(launch, self._owner.shell) if pump else plan.program(launch, env["JOB_SCRIPT"])
+        if launch.checkpointing and launch.checkpointing.restart:
+            program = plan.hook_program(launch.checkpointing.restart, self._hook_values())
         if program.argv[0] == "-bash":
             context.env.setdefault("BASH_ENV", self._site.bash_env_path())
         start = Start(time.time(), env["SGE_STDOUT_PATH"], env["SGE_STDERR_PATH"], pinning.outcome if pinning else "")
@@ -190,10 +194,28 @@ class Job:
         self._channel.status.start = start
         if pump:
             pump.hand_over()
-        watch = Watch(self._children, launch, helpers)
+        watch = Watch(self._children, launch, helpers, self._start_checkpoint)
         self._end = watch.until_end(self._pid, lambda action: self._act(action, helpers))
         if pump:
             self._drain(pump)
+
+    def _start_checkpoint(self, hook: Hook) -> int:
+        try:
+            pid = self._start_hook("shell", hook)
+        except Failed as failed:
+            with suppress(OSError):
+                os.write(self._stdio[2], os.fsencode(f"no checkpoint was taken: {failed.reason}\n"))
+            return 0
+        self._children.statuses[pid] = None
+        return pid
+
+    def _clean_checkpoints(self) -> None:
+        """Unless another run will need them. Its failure is not the job's."""
+        checkpointing, end = self._launch.checkpointing, self._end
+        moves = end.failure == "migrated" or self._channel.runs_again or self._channel.cut_off
+        if checkpointing and self._pid and not (moves or end.exit_status in ANOTHER_RUN):
+            with suppress(Failed):
+                self._hook("epilog", checkpointing.clean)
 
     def _attach(self) -> Pump:
         channel, terminal = self._channel, self._launch.attachment == "terminal"

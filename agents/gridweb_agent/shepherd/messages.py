@@ -67,6 +67,8 @@ class Renew(Wire, tag=True):
 
 class Want(Wire, tag=True):
     wanted: Wanted
+    nice: int | None = None
+    runs_again: bool = False
 
 
 class Retire(Wire, tag=True):

@@ -73,6 +73,16 @@ class Tree:
             done |= fresh
         return bool(done)
 
+    def renice(self, nice: int, sparing: Collection[int] = ()) -> None:
+        """Each thread has a value of its own. Only root may lower one."""
+        for process in self.processes(sparing):
+            with suppress(OSError):
+                for thread in os.listdir(f"/proc/{process.pid}/task"):
+                    with suppress(OSError):
+                        os.setpriority(os.PRIO_PROCESS, int(thread), nice)
+        if self.cgroup:
+            self.cgroup.renice(nice)
+
     def _in_cgroup(self) -> list[Process]:
         return describe(self.cgroup.pids() - {self._pid, 0}) if self.cgroup else []
 

@@ -8,11 +8,12 @@ from collections.abc import Callable, Collection
 
 from gridweb_agent.shepherd import limits
 from gridweb_agent.shepherd.channel import Channel
+from gridweb_agent.shepherd.checkpoints import Checkpoints
 from gridweb_agent.shepherd.control import DELETED, Action, Control
 from gridweb_agent.shepherd.failure import Failed
 from gridweb_agent.shepherd.tree import Tree
 from gridweb_agent.shepherd.usage import Meter, proportional_rss
-from gridweb_agent.wire import End, Launch
+from gridweb_agent.wire import End, Hook, Launch
 
 ANNOUNCE_SECONDS = 0.01  # a job that ends sooner has its start told with its end
 FIRST_SAMPLE_SECONDS = 0.25  # the pause between samples doubles from this...
@@ -25,6 +26,7 @@ class Children:
     def __init__(self, channel: Channel, tree: Tree) -> None:
         self.channel, self.tree = channel, tree
         self.meter: Meter | None = None
+        self.statuses: dict[int, int | None] = {}  # of the children that were entered here
         self._any = False
 
     def reap(self, pid: int = 0) -> int | None:
@@ -34,6 +36,8 @@ class Children:
             while (ended := os.wait4(-1, os.WNOHANG))[0]:
                 if self.meter:
                     self.meter.count_reaped(ended[2])
+                if ended[0] in self.statuses:
+                    self.statuses[ended[0]] = ended[1]
                 if ended[0] == pid:
                     found = ended[1]
             self._any = True
@@ -76,17 +80,23 @@ class Children:
 
 
 class Watch:
-    def __init__(self, children: Children, launch: Launch, helpers: Collection[int]) -> None:
+    def __init__(
+        self, children: Children, launch: Launch, helpers: Collection[int], start: Callable[[Hook], int]
+    ) -> None:
         self._children, self._limits, self._helpers = children, launch.limits, helpers
         self._meter = children.meter = Meter()
         now = time.monotonic()
         self._control = Control(launch, now)
+        plan = launch.checkpointing
+        self._checkpoints = plan and Checkpoints(plan, self._control, now, start, children.statuses.get)
+        self._nice: int | None = None
         self._announce_at: float | None = now + ANNOUNCE_SECONDS
         self._pause = FIRST_SAMPLE_SECONDS
         self._sample_at = now + self._pause
 
     def until_end(self, pid: int, act: Callable[[Action], None]) -> End:
-        children, control = self._children, self._control
+        children, control, checkpoints = self._children, self._control, self._checkpoints
+        want = checkpoints.step if checkpoints else control.want
         status = None
         while status is None:
             now = time.monotonic()
@@ -94,17 +104,35 @@ class Watch:
                 self._announce_at = None
                 children.channel.tell()
             usage = self._sample(now) if now >= self._sample_at else {}
-            ordered = control.cut_off() if children.channel.cut_off else control.want(children.channel.wanted, now)
+            ordered = control.cut_off() if children.channel.cut_off else want(children.channel.wanted, now)
             for action in ordered + control.tick(now, usage):
                 act(action)
-            children.wait(min(self._announce_at or self._sample_at, control.deadline()) - now)
+            self._follow_nice()
+            deadline = min(control.deadline(), checkpoints.deadline() if checkpoints else math.inf)
+            children.wait(min(self._announce_at or self._sample_at, deadline) - now)
             status = children.reap(pid)
         end = End(time.time())
+        if checkpoints and checkpoints.migrating:
+            self._finish_migration(checkpoints)
         children.kill_all(self._helpers)
         children.meter = None
-        end.usage = self._meter.total()
+        end.usage = self._meter.total() | (checkpoints.usage() if checkpoints else {})
         self._explain(end, status)
         return end
+
+    def _follow_nice(self) -> None:
+        if (nice := self._children.channel.nice) is not None and nice != self._nice:
+            self._nice = nice
+            self._children.tree.renice(nice, self._helpers)
+
+    def _finish_migration(self, checkpoints: Checkpoints) -> None:
+        """The command may end the job first, and store its checkpoint afterwards."""
+        checkpoints.conclude()
+        checkpoints.collect(time.monotonic())
+        while checkpoints.command and self._children.channel.wanted != "kill":
+            self._children.wait(SAMPLE_SECONDS)
+            self._children.reap()
+            checkpoints.collect(time.monotonic())
 
     def _sample(self, now: float) -> dict[str, float]:
         longest = LIMITED_SAMPLE_SECONDS if limits.any_measured(self._limits) else SAMPLE_SECONDS
@@ -113,6 +141,8 @@ class Watch:
         processes = self._children.tree.processes(self._helpers)
         channel = self._children.channel
         usage = channel.status.usage = self._meter.sample(processes)
+        if self._checkpoints:
+            usage.update(self._checkpoints.usage())
         channel.tell_unless_behind()
         if limits.exceeded(self._limits, {"rss": usage["rss"]}):
             return {**usage, "rss": proportional_rss(processes)}

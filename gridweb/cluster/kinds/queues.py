@@ -5,6 +5,7 @@ import re
 from gridweb.cluster import models
 from gridweb.cluster.description import Field, Kind, kept, section
 from gridweb.cluster.kinds.people import BARRED_PROJECTS, BARRED_USERS, PROJECTS, USERS
+from gridweb.language.checkpoints import INTERFACES, check_occasions, check_signal
 from gridweb.language.configuration.calendars import parse_week, parse_year
 from gridweb.language.configuration.lists import Capacities, Resources, Several, Subordinate
 from gridweb.language.configuration.types import (
@@ -50,11 +51,6 @@ def processor_ranges(text: str) -> tuple[tuple[int, int], ...]:
     return ranges
 
 
-def occasions(text: str) -> None:
-    if set(text) - set("smxrn"):
-        raise Invalid(f'"{text}" may hold only the letters s, m, x, r and n')
-
-
 COMMAND = Maybe()
 START_MODE = Choice(("unix_behavior", "posix_compliant"))
 
@@ -74,10 +70,10 @@ QUEUE = Kind(
             Field("nsuspend", Integer(), "1", "How many jobs each step of such suspension stops."),
             Field("suspend_interval", TIME, "00:05:00", "The time between those steps."),
             Field("priority", Integer(-20, 20), "0", "The nice value of jobs."),
-            kept("min_cpu_interval", TIME, "00:05:00", "The time between periodic checkpoints."),
+            Field("min_cpu_interval", TIME, "00:05:00", "The least time between periodic checkpoints."),
             Field("processors", Text(processor_ranges), "UNDEFINED", "The processors that jobs run on, like 0-3,8."),
             Field("qtype", Several(Choice(("BATCH", "INTERACTIVE"))), "BATCH INTERACTIVE", "The sorts of job taken."),
-            kept("ckpt_list", Several(Name("checkpoints")), "NONE", "The checkpoint environments offered.", True),
+            Field("ckpt_list", Several(Name("checkpoints")), "NONE", "The checkpoint environments offered."),
             Field("pe_list", Several(Name("pes")), "NONE", "The parallel environments offered."),
             Field("rerun", Flag(), "FALSE", "Whether a job that does not say may be run again after a failure."),
             Field("slots", Integer(0, MAX_SLOTS), "1", "How many slots each instance has."),
@@ -149,7 +145,6 @@ PE = Kind(
 )
 
 HOOK = Maybe(none="none")
-INTERFACES = ("userdefined", "application-level", "transparent", "hibernator", "cpr", "cray-ckpt")
 
 CHECKPOINT = Kind(
     "checkpoints",
@@ -157,17 +152,19 @@ CHECKPOINT = Kind(
     models.Checkpoint,
     "How a job saves its state and starts again from it.",
     name_key="ckpt_name",
-    effective=False,
     fields=(
-        kept("interface", Choice(INTERFACES), "userdefined", "Who takes the checkpoints."),
-        kept("ckpt_command", HOOK, "none", "Takes a checkpoint."),
-        kept("migr_command", HOOK, "none", "Takes a checkpoint and ends the job, so that it can move."),
-        kept("restart_command", HOOK, "none", "Starts the job from a checkpoint."),
-        kept("clean_command", HOOK, "none", "Tidies up when the job has ended."),
-        kept("ckpt_dir", HOOK, "/tmp", "Where checkpoints are kept."),
-        kept("signal", HOOK, "none", "Asks the job to take a checkpoint."),
-        kept(
-            "when", Maybe(Text(occasions)), "sx", "At shutdown (s), periodically (m), on suspension (x), on loss (r)."
+        Field("interface", Choice(INTERFACES), "userdefined", "The first two use the signal, the others the commands."),
+        Field("ckpt_command", HOOK, "none", "Takes a checkpoint."),
+        Field("migr_command", HOOK, "none", "Takes a checkpoint and ends the job, so that it can move."),
+        Field("restart_command", HOOK, "none", "Starts the job from a checkpoint; not for application-level."),
+        Field("clean_command", HOOK, "none", "Tidies up when the job has ended."),
+        Field("ckpt_dir", HOOK, "/tmp", "Where checkpoints are kept."),
+        Field("signal", Maybe(Text(check_signal), "none"), "none", "Asks the job to take a checkpoint."),
+        Field(
+            "when",
+            Maybe(Text(check_occasions)),
+            "sx",
+            "After its host's shutdown (s), periodically (m), on suspension (x), when its host is silent (r).",
         ),
     ),
 )

@@ -44,6 +44,16 @@ def reserve_after(text: str | None) -> float:
     return parse_time(parse_parameters(text or "").get("RESERVE_AFTER", "0:10:00"))
 
 
+def nice_range(text: str | None) -> tuple[int, int]:
+    """Of the jobs with the most and with the fewest tickets. Grid Engine has -999 for the default, and 20 for 19."""
+    given = {name: value for name, value in parse_parameters(text or "").items() if value != "-999"}
+    best, worst = (
+        min(Integer(-20, 20).parse(given.get(name, default)), 19)
+        for name, default in (("PTF_MAX_PRIORITY", "0"), ("PTF_MIN_PRIORITY", "19"))
+    )
+    return best, max(best, worst)
+
+
 def parameters(text: str) -> None:
     switched_on(text)
     jsv_timeout(text)
@@ -108,7 +118,12 @@ GLOBAL_FIELDS = (
         Field(
             "qmaster_params", PARAMETERS, "none", "Only SIMULATE_EXECDS and JSV_TIMEOUT have effect; the rest is kept."
         ),
-        kept("execd_params", WORDS, "none", "Switches of Grid Engine's execution daemon.", True),
+        Field(
+            "execd_params",
+            Maybe(Text(nice_range), "none"),
+            "none",
+            "Only PTF_MAX_PRIORITY and PTF_MIN_PRIORITY have effect.",
+        ),
         Field(
             "reporting_params",
             Maybe(Text(parse_reporting), "none"),
@@ -165,14 +180,14 @@ GLOBAL_FIELDS = (
     *section(
         "Other",
         kept("delegated_file_staging", FLAG, "false", "Whether DRMAA's file staging is offered.", True),
-        kept("reprioritize", Flag(("0", "1")), "0", "Whether nice values follow tickets.", True),
+        Field("reprioritize", Flag(("0", "1")), "0", "Whether nice values follow tickets. Their interval sets it."),
         Field("jsv_url", WORDS, "none", "The verifier that sees every submission."),
         Field("jsv_allowed_mod", WORDS, "ac,h,i,e,o,j,M,N,p,w", "What qalter may change when there is a verifier."),
         kept("libjvm_path", WORDS, "none", "The Java library of Grid Engine's master.", optional=True),
         kept("additional_jvm_args", WORDS, "none", "Arguments for that Java machine.", optional=True),
     ),
 )
-SET_BY_HOSTS = {"load_sensor", "prolog", "epilog", "login_shells", "load_report_time", "loglevel"}
+SET_BY_HOSTS = {"load_sensor", "prolog", "epilog", "login_shells", "load_report_time", "loglevel", "execd_params"}
 SET_BY_HOSTS |= {"set_token_cmd", "clear_token_cmd", "token_extend_time", "user_map", "reschedule_unknown"}
 SET_BY_HOSTS |= {"health_check", "health_check_interval", "health_check_timeout", "max_start_failures"}
 USER_MAP = Field("user_map", Accounts(), "NONE", "Users who have another account on this host, like ann=a123.", "Hosts")
@@ -228,7 +243,7 @@ SCHEDULER = Kind(
         Field("params", PARAMETERS, "none", "Only MONITOR, PROFILE and RESERVE_AFTER have effect; the rest is kept."),
         *section(
             "Fair share",
-            kept("reprioritize_interval", SPAN, "0:0:0", "How often nice values are set from tickets.", True),
+            Field("reprioritize_interval", SPAN, "0:0:0", "How often nice values are set from tickets; 0 is never."),
             Field("halftime", Integer(-1), "168", "The hours in which past usage loses half its weight."),
             Field("usage_weight_list", Pairs(Choice(USAGES), Real()), "cpu=1,mem=0,io=0", "What counts as usage."),
             Field("compensation_factor", Real(), "5", "How far a share may be exceeded to catch up."),

@@ -75,6 +75,7 @@ def category_text(category: int) -> str:
     soft = _options({"-q": ",".join(demand.soft_queues), "-l": _requests(demand.soft)})
     options = {"-q": ",".join(demand.queues), "-masterq": ",".join(demand.master_queues), "-l": _requests(demand.hard)}
     options |= {"-soft": soft, "-pe": f"{demand.pe} {slot_ranges(demand.pe_slots)}" if demand.pe else ""}
+    options["-ckpt"] = demand.checkpoint or ""
     return _options(options) or "NONE"
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from gridweb.cluster.current import current
 from gridweb.commands.formats import asked
 from gridweb.commands.job_text import of_kind
 from gridweb.commands.markup import DECLARATION, Node, document, render
+from gridweb.jobs.checkpoints import occasions
 from gridweb.jobs.rows import RunRow
 from gridweb.language.binding import SLOTS, parse_binding
 from gridweb.language.paths import parse_paths
@@ -14,6 +16,7 @@ from gridweb.language.validation import parse_slots
 from gridweb.services.jobs import Job, runs_of
 
 MAX_ERRORS = 100  # tasks of one job whose error is spelled out
+CHECKPOINT_BITS = {"m": 1, "s": 2, "x": 4, "r": 16}
 MAIL_BITS = {"a": 0x40000, "b": 0x80000, "e": 0x100000, "s": 0x400000}
 VALUE_TYPES = "INT", "STRING", "TIME", "MEMORY", "BOOL", "CSTRING", "HOST", "DOUBLE", "RESTRING", "RSMAP"
 CONSUMABLES = "NO", "YES", "JOB", "HOST"
@@ -103,8 +106,9 @@ def _job(job: Job) -> Iterator[Node]:
         **_dependencies(job),
         "JB_deadline": int(spec.deadline or 0),
         "JB_execution_time": int(spec.start_after or 0),
-        "JB_checkpoint_attr": 0,
-        "JB_checkpoint_interval": 0,
+        "JB_checkpoint_name": spec.checkpoint,
+        "JB_checkpoint_attr": sum(CHECKPOINT_BITS[letter] for letter in occasions(current(), spec)),
+        "JB_checkpoint_interval": spec.checkpoint_interval,
         "JB_reserve": spec.reserve,
         "JB_mail_options": sum(MAIL_BITS[letter] for letter in set(spec.mail_when)),
         "JB_stdin_path_list": _paths(spec.stdin),

@@ -131,5 +131,6 @@ def needs(demand: Demand) -> list[str]:
         str(low) + ("" if low == high else "-" if high == OPEN_END else f"-{high}") for low, high in demand.pe_slots
     )
     hard = [f"{demand.pe} {slots}"] if demand.pe else []
+    hard += [f"checkpoints by {demand.checkpoint}"] if demand.checkpoint else []
     hard += [*demand.queues, *(f"master {queue}" for queue in demand.master_queues), *requests(demand.hard)]
     return hard + [f"{wish} (soft)" for wish in (*demand.soft_queues, *requests(demand.soft))]

@@ -23,7 +23,7 @@ Zone = tzinfo | None
 
 MAX_ARGUMENTS = 2**19
 # What Gridweb lacks, with the value that asks for nothing.
-HARMLESS = {"pty": "n", "c_occasion": "n"}
+HARMLESS = {"pty": "n"}
 
 
 class Translation(NamedTuple):
@@ -82,6 +82,10 @@ def _moment(name: str, field: str) -> Translation:
         lambda moment, zone: {name: f"{datetime.fromtimestamp(moment, zone):%Y%m%d%H%M.%S}"},
         lambda given, zone: _as_option(f"-{name}", field, [given[name]], zone),
     )
+
+
+def _read_occasions(given: Parameters, zone: Zone) -> object:
+    return _as_option("-c", "checkpoint_when", [given["c_occasion"]], zone) if given["c_occasion"].isalpha() else None
 
 
 def _write_parallel(parallel: Parallel, _: Zone) -> Parameters:
@@ -148,6 +152,9 @@ TRANSLATIONS = (
     _option("ac", "context", _context),
     _option("ar", "advance_reservation"),
     _option("A", "account"),
+    _option("c_interval", "checkpoint_interval"),
+    Translation("checkpoint_when", "c_occasion", lambda when, _: {"c_occasion": when}, _read_occasions),
+    _option("ckpt", "checkpoint"),
     _option("cwd", "workdir"),
     _moment("dl", "deadline"),
     _option("e", "stderr"),
