@@ -3,13 +3,17 @@ BIN := .venv/bin
 # Debian's Python comes with neither pip nor ensurepip, so pip is run from its own wheel.
 PIP := $(wildcard tools/vendor/pip-*.whl)
 
-.PHONY: run test lint conformance bench
+.PHONY: run test test-postgresql lint conformance bench
 
 run: .venv/installed
 	@exec $(BIN)/gridweb up $(ARGS)
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+
+# The tests that use a database, on PostgreSQL and Redis, and those of failover. It needs Debian's packages of both.
+test-postgresql:
+	GRIDWEB_TEST_DATABASE=postgresql $(MAKE) test
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -35,6 +39,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --no-deps --editable .
 	@touch $@
 
-.venv/installed-dev: requirements-dev.txt .venv/installed
+.venv/installed-dev: requirements-dev.txt requirements-scaled.txt .venv/installed
 	$(BIN)/pip install --quiet --requirement requirements-dev.txt
 	@touch $@

@@ -1,4 +1,4 @@
-"""Django's settings. All that differs between sites is in the data directory, `GRIDWEB_DATA`."""
+"""Django's settings. All that differs between sites is in the data directory, `GRIDWEB_DATA`, or in variables."""
 
 import os
 import socket
@@ -12,6 +12,7 @@ PACKAGE = Path(__file__).parent
 # A wheel carries the templates and static files inside the package; a checkout has them beside it.
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 DATA = datadir.default_data_directory()
+DATABASE_URL, REDIS_URL = os.environ.get("DATABASE_URL", ""), os.environ.get("REDIS_URL", "")
 
 SECRET_KEY = datadir.prepare(DATA)
 ALLOWED_HOSTS = ["*"]  # no link is ever built from the Host header
@@ -61,6 +62,10 @@ DATABASES = {
         },
     }
 }
+if DATABASE_URL:
+    from gridweb.database.postgresql.url import database_settings
+
+    DATABASES = {"default": database_settings(DATABASE_URL)}
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]

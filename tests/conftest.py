@@ -1,15 +1,26 @@
-"""Sets Django up on a scratch data directory, and gives each test that asks for `db` a fresh database."""
+"""Sets Django up on a scratch data directory, and gives each test that asks for `db` a fresh database.
+
+That is SQLite, or with GRIDWEB_TEST_DATABASE=postgresql a PostgreSQL that each process of the run starts for itself.
+"""
 
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import django
 import pytest
 
+from support.services import PostgreSQL, Redis
+
+DATABASE = os.environ.get("GRIDWEB_TEST_DATABASE", "sqlite")
+POSTGRESQL = PostgreSQL() if DATABASE == "postgresql" else None
 DATA = Path(tempfile.mkdtemp(prefix="gridweb-tests-"))
 os.environ.update(GRIDWEB_DATA=str(DATA), DJANGO_SETTINGS_MODULE="gridweb.settings")
+os.environ.update(DATABASE_URL=POSTGRESQL.url("played") if POSTGRESQL else "", REDIS_URL="")
 django.setup()
 
 from django.core.management import call_command  # noqa: E402
@@ -23,6 +34,35 @@ from support.processes import LiveCluster  # noqa: E402
 
 def pytest_unconfigure():
     shutil.rmtree(DATA)
+    if POSTGRESQL:
+        POSTGRESQL.close()
+
+
+def pytest_collection_modifyitems(items):
+    """A test may be marked for one database. Those that use none run with SQLite's."""
+
+    def belongs(item):
+        marks = {mark.name for mark in item.iter_markers()} & {"sqlite", "postgresql"}
+        return DATABASE in marks if marks else not POSTGRESQL or {"db", "unstarted"} & set(item.fixturenames)
+
+    items[:] = filter(belongs, items)
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    """It has the tables in the databases `empty`, a template, and `played`."""
+    POSTGRESQL.start()
+    environment = os.environ | {"DATABASE_URL": POSTGRESQL.create("empty")}
+    subprocess.run([sys.executable, "-m", "django", "migrate", "--skip-checks", "-v0"], env=environment, check=True)
+    POSTGRESQL.create("played", "empty")
+    return POSTGRESQL
+
+
+@pytest.fixture
+def redis():
+    with closing(Redis()) as server:
+        server.start()
+        yield server
 
 
 @pytest.fixture(scope="session")
@@ -33,13 +73,17 @@ def empty_database():
 
 
 @pytest.fixture
-def db(empty_database, monkeypatch):
-    """Real commits on a real file, as in production."""
+def db(request, monkeypatch):
+    """Real commits on a real database, as in production."""
     monkeypatch.setattr(forecasts, "PATIENCE", 60)  # so that no forecast outlives its database
     monkeypatch.setattr(forecasts, "CPU_SHARE", 1000)
-    for leftover in DATA.glob("gridweb.sqlite3*"):
-        leftover.unlink()
-    shutil.copy(empty_database, DATA / "gridweb.sqlite3")
+    if POSTGRESQL:
+        request.getfixturevalue("postgresql").empty("played")
+    else:
+        empty = request.getfixturevalue("empty_database")
+        for leftover in DATA.glob("gridweb.sqlite3*"):
+            leftover.unlink()
+        shutil.copy(empty, DATA / "gridweb.sqlite3")
     yield
     found = violations()
     connection.close()
@@ -52,9 +96,12 @@ def played(db):
 
 
 @pytest.fixture
-def unstarted():
+def unstarted(request):
     with tempfile.TemporaryDirectory(prefix="gridweb-") as directory:  # pytest's own paths are too long for a socket
         live = LiveCluster(directory)
+        if POSTGRESQL:
+            live.env["DATABASE_URL"] = request.getfixturevalue("postgresql").create("live", "empty")
+            live.env["REDIS_URL"] = request.getfixturevalue("redis").url
         yield live
         live.close()
 

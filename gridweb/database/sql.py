@@ -1,14 +1,19 @@
-"""Plain SQL for the hot paths, on Django's connection. The ORM costs ten times a small statement, its cursor three."""
+"""Plain SQL for the hot paths, on Django's connection. The ORM costs ten times a small statement, its cursor three.
+
+Statements run on SQLite and on PostgreSQL; `dialect` has the pieces that differ.
+"""
 
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import AbstractContextManager
+from functools import lru_cache
 from itertools import chain
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 from django.db import DEFAULT_DB_ALIAS, connections
 
 Parameters = Sequence[Any]
+Rows = list[tuple[Any, ...]]
 INSERT_ROWS = 32
 MAX_VALUES = 5000  # in one IN list
 
@@ -17,25 +22,37 @@ class StaleWrite(Exception):
     """A conditional update found a row in another state than was read. The transaction is rolled back."""
 
 
+class Backend(Protocol):
+    """What both backends add to Django's."""
+
+    def fetch(self, statement: str, parameters: Parameters) -> Rows: ...
+    def fetch_among(self, statement: str, values: list[Any], parameters: Parameters) -> Rows: ...
+    def write(self, statement: str, rows: Sequence[Parameters]) -> int: ...
+    def snapshot(self) -> AbstractContextManager[None]: ...
+    def damage(self) -> list[str]: ...
+
+
+def backend() -> Backend:
+    return cast(Backend, connections[DEFAULT_DB_ALIAS])
+
+
 def sqlite() -> sqlite3.Connection:
     database = connections[DEFAULT_DB_ALIAS]
-    if database.connection is None:
-        database.ensure_connection()
+    database.ensure_connection()
     return cast(sqlite3.Connection, database.connection)
 
 
-def select(statement: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
+def select(statement: str, parameters: Parameters = ()) -> Rows:
     """The statement is written as for Django, with `%s` and `%%`."""
-    return sqlite().execute(statement % (("?",) * len(parameters)), parameters).fetchall()
+    return backend().fetch(statement, parameters)
 
 
-def select_among(statement: str, values: Collection[Any], parameters: Parameters = ()) -> list[tuple[Any, ...]]:
-    """Run a statement whose `{}` stands for a list of values, which come before its other parameters."""
+def select_among(statement: str, values: Collection[Any], parameters: Parameters = ()) -> Rows:
+    """Run a statement whose `IN ({})` stands for a list of values, which come before its other parameters."""
     listed = list(values)
     rows = []
     for start in range(0, len(listed), MAX_VALUES):
-        some = listed[start : start + MAX_VALUES]
-        rows += select(statement.format(",".join(["%s"] * len(some))), [*some, *parameters])
+        rows += backend().fetch_among(statement, listed[start : start + MAX_VALUES], parameters)
     return rows
 
 
@@ -45,16 +62,21 @@ def insert(table: str, columns: Sequence[str], rows: Sequence[Parameters], confl
     joined = [list(chain(*rows[start : start + INSERT_ROWS])) for start in range(0, whole, INSERT_ROWS)]
     for count, batches in (INSERT_ROWS, joined), (1, rows[whole:]):
         if batches:
-            marks = ",".join([f"({','.join('?' * len(columns))})"] * count)
-            sqlite().executemany(f"INSERT INTO {table} ({quoted(columns)}) VALUES {marks} {conflict}", batches)
+            backend().write(_insertion(table, tuple(columns), count, conflict), batches)
+
+
+@lru_cache(maxsize=256)
+def _insertion(table: str, columns: tuple[str, ...], rows: int, conflict: str) -> str:
+    marks = ",".join([f"({','.join(['%s'] * len(columns))})"] * rows)
+    return f"INSERT INTO {table} ({quoted(columns)}) VALUES {marks} {conflict}"
 
 
 def update(table: str, columns: Sequence[str], guards: Sequence[str], rows: Sequence[Parameters]) -> None:
     """Each row gives new values for `columns`, then those that `guards` must still have."""
     if rows:
-        changes = ",".join(f'"{column}"=?' for column in columns)
-        condition = " AND ".join(f'"{column}"=?' for column in guards)
-        if sqlite().executemany(f"UPDATE {table} SET {changes} WHERE {condition}", rows).rowcount != len(rows):
+        changes = ",".join(f'"{column}"=%s' for column in columns)
+        condition = " AND ".join(f'"{column}"=%s' for column in guards)
+        if backend().write(f"UPDATE {table} SET {changes} WHERE {condition}", rows) != len(rows):
             raise StaleWrite(table)
 
 
@@ -62,18 +84,9 @@ def quoted(columns: Iterable[str]) -> str:
     return ",".join(f'"{column}"' for column in columns)
 
 
-@contextmanager
-def snapshot() -> Iterator[None]:
+def snapshot() -> AbstractContextManager[None]:
     """Reads inside see one moment, so that a job that moves on is neither missed nor seen twice. Blocks no writer."""
-    connection = sqlite()
-    if connection.in_transaction:
-        yield
-        return
-    connection.execute("BEGIN")
-    try:
-        yield
-    finally:
-        connection.rollback()
+    return backend().snapshot()
 
 
 def counters() -> dict[str, int]:

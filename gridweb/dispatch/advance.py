@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from gridweb import wake
 from gridweb.database import sql
+from gridweb.database.dialect import json_integer
 from gridweb.jobs import control, rows, transitions
 from gridweb.jobs.changes import changing
 from gridweb.language.spec import Parallel
@@ -18,7 +19,7 @@ IDS, CHANGES = "advance_reservation", "advance_reservations"  # counters
 JUST_BEGUN = 2  # seconds; should no step fall within them, the periodic cycle starts its jobs
 ITS_JOBS = f"""
     {rows.UNFINISHED} AND (
-        SELECT json_extract(demand, '$.advance_reservation') FROM jobs_category WHERE id = category_id) = %s
+        SELECT {json_integer("demand", "advance_reservation")} FROM jobs_category WHERE id = category_id) = %s
 """
 
 

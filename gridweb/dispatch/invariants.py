@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gridweb.database import sql
+from gridweb.database.dialect import json_integer, json_items, json_text, total
 from gridweb.jobs import rows
 from gridweb.jobs.progress import Progress
 
@@ -16,14 +17,14 @@ RULES = {
         WHERE ended_at IS NULL AND finished_at IS NOT NULL""",
     "has two live runs of one task": """
         SELECT job_id FROM jobs_run WHERE ended_at IS NULL GROUP BY job_id, task HAVING count(*) > 1""",
-    "has a task that ran again after its final run": """
+    "has a task that ran again after its final run": f"""
         SELECT job_id FROM jobs_run run WHERE result != ''
-        AND json_extract(result, '$.fate') IN ('succeeded', 'failed', 'deleted') AND EXISTS (
+        AND {json_text("result", "fate")} IN ('succeeded', 'failed', 'deleted') AND EXISTS (
             SELECT 1 FROM jobs_run WHERE job_id = run.job_id AND task = run.task AND attempt > run.attempt)""",
     "has a finished run with no result": "SELECT job_id FROM jobs_run WHERE (state = 'finished') != (result != '')",
     "has a run whose state is not in its history": """
         SELECT job_id FROM (
-            SELECT job_id, id, state FROM jobs_run EXCEPT SELECT job_id, run_id, kind FROM jobs_event)""",
+            SELECT job_id, id, state FROM jobs_run EXCEPT SELECT job_id, run_id, kind FROM jobs_event) untold""",
     "has finished a run that still has a task or a seat": """
         SELECT member.job_id FROM jobs_member member JOIN jobs_run run ON run.id = run_id
         WHERE member.ended_at IS NULL AND (run.ended_at IS NOT NULL OR phase = '')""",
@@ -35,11 +36,11 @@ RULES = {
         SELECT job_id FROM jobs_run run WHERE ended_at IS NULL AND phase IN ('gathering', 'closing') AND NOT EXISTS (
             SELECT 1 FROM jobs_member WHERE run_id = run.id AND ended_at IS NULL
             AND CASE phase WHEN 'closing' THEN number > 0 AND wanted = 'kill' ELSE started_at IS NULL END)""",
-    "has more tasks on a host than slots": """
+    "has more tasks on a host than slots": f"""
         SELECT member.job_id FROM jobs_member member JOIN jobs_run run ON run.id = run_id
-        WHERE member.ended_at IS NULL AND takes_slot GROUP BY run_id, member.host HAVING count(*) > (
-            SELECT total(json_extract(value, '$[2]')) FROM json_each(granted, '$[0]')
-            WHERE json_extract(value, '$[1]') = member.host)""",
+        WHERE member.ended_at IS NULL AND takes_slot GROUP BY member.job_id, run.id, member.host HAVING count(*) > (
+            SELECT {total(json_integer("value", 2))} FROM {json_items("granted", 0)}
+            WHERE {json_text("value", 1)} = member.host)""",
     "has an ended task with no result": "SELECT job_id FROM jobs_member WHERE (ended_at IS NULL) != (result = '')",
     "has a dependency on or of a finished job": """
         SELECT job_id FROM jobs_dependency JOIN jobs_job job ON job.id IN (job_id, predecessor_id)
@@ -49,7 +50,7 @@ RULES = {
 
 def violations() -> list[str]:
     with sql.snapshot():
-        found = [f"the database is damaged: {line}" for (line,) in sql.select("PRAGMA quick_check") if line != "ok"]
+        found = [f"the database is damaged: {line}" for line in sql.backend().damage()]
         found += [f"job {job} {fault}" for fault, query in RULES.items() for job in sorted({*_first(query)})]
         return found + list(_disagreements())
 

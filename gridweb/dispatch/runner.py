@@ -5,7 +5,7 @@ import threading
 import time
 
 from gridweb import wake
-from gridweb.database import sql
+from gridweb.database import dialect, sql
 from gridweb.dispatch.cycle import run_cycle
 
 REST_FACTOR, LONGEST_REST = 3, 0.05
@@ -32,7 +32,8 @@ class Runner:
             time.sleep(TURN_SECONDS)
 
     def _serve(self) -> None:
-        sql.select(f"PRAGMA cache_size = -{CACHE_KIB}")
+        if not dialect.POSTGRESQL:
+            sql.select(f"PRAGMA cache_size = -{CACHE_KIB}")
         while self._asked.wait():
             self._asked.clear()  # before the snapshot, so that nothing that happens from now on is missed
             began = time.thread_time()

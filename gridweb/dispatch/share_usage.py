@@ -12,6 +12,7 @@ from django.db import transaction
 
 from gridweb.cluster.resolved import Settings
 from gridweb.database import sql
+from gridweb.database.dialect import floor, json_number, total
 from gridweb.language.configuration.half_lives import USAGES
 
 User = tuple[str, str]  # an owner, and a project or ""
@@ -21,13 +22,13 @@ DEBITED = "share usage"  # the counter
 CLEARED = "share usage cleared"  # counts how often
 BATCH = 20_000  # events
 COLUMNS = "owner", "project", "at", *USAGES
-SUMS = ",".join(f"total(json_extract(measured, '$.{name}'))" for name in USAGES)
+SUMS = ",".join(total(json_number("measured", name)) for name in USAGES)
 OWNERS = "JOIN jobs_job job ON job.id = run.job_id JOIN jobs_category category ON category.id = run.category_id"
 STORED = f"SELECT {sql.quoted(COLUMNS)} FROM dispatch_shareusage"
 FINISHED = f"""
     SELECT owner, project, avg(ended_at), {SUMS}
     FROM jobs_event event CROSS JOIN jobs_run run ON run.id = event.run_id {OWNERS}
-    WHERE kind = 'finished' AND event.id > %s AND event.id <= %s GROUP BY owner, project, CAST(ended_at / 60 AS INTEGER)
+    WHERE kind = 'finished' AND event.id > %s AND event.id <= %s GROUP BY owner, project, {floor("ended_at / 60")}
 """
 LIVE = f"""
     SELECT owner, project, {SUMS} FROM jobs_run run INDEXED BY run_live {OWNERS}

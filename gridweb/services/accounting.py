@@ -9,6 +9,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from gridweb.database import sql
+from gridweb.database.dialect import GLOB, glob, json_integer, json_items, total
 from gridweb.jobs import members, rows
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.rows import RunRow
@@ -25,18 +26,18 @@ from gridweb_agent.wire import End, decode
 Dimension = Literal["host", "queue", "group", "owner", "project", "department", "account", "pe", "slots"]
 FEW = 100_000  # matches; where there are more, reading all records in order is as quick as an index
 LOOK_AHEAD = 10  # pages' worth of records
-AMONG_INSTANCES = "queue || '@' || host IN (SELECT value FROM json_each(%s))"
-AMONG_TASKS = """is_array AND EXISTS (
-    SELECT 1 FROM json_each(%s) WHERE task >= json_extract(value, '$[0]') AND task < json_extract(value, '$[1]')
-    AND (task - json_extract(value, '$[0]')) %% json_extract(value, '$[2]') = 0
+AMONG_INSTANCES = f"queue || '@' || host IN (SELECT value FROM {json_items('%s')})"
+START, STOP, STEP = (json_integer("value", place) for place in range(3))
+AMONG_TASKS = f"""is_array AND EXISTS (
+    SELECT 1 FROM {json_items("%s")} WHERE task >= {START} AND task < {STOP} AND (task - {START}) %% {STEP} = 0
 )"""
 OF_A_TASK = "queue", "host", "started_at", "ended_at", "measured", "result"
 BEGAN = "coalesce(started_at, ended_at)"
 RUNS_OF = "SELECT run.id FROM jobs_job job INDEXED BY {} CROSS JOIN jobs_run run ON job_id = job.id WHERE {}"
 OWNED = RUNS_OF.format("job_by_owner", "owner = %s")
 NAMED = f"""
-    {RUNS_OF.format("job_ended_by_name", "finished_at IS NOT NULL AND name GLOB %s")} UNION ALL
-    {RUNS_OF.format("job_by_name", "finished_at IS NULL AND name GLOB %s")}
+    {RUNS_OF.format("job_ended_by_name", f"finished_at IS NOT NULL AND name {GLOB} %s")} UNION ALL
+    {RUNS_OF.format("job_by_name", f"finished_at IS NULL AND name {GLOB} %s")}
 """
 
 Tests = dict[str, object]  # conditions in SQL, each with its value
@@ -102,7 +103,7 @@ class Total(msgspec.Struct):
     iow: float
 
 
-def records(wanted: RecordFilter, after: int = 0, limit: int = -1) -> list[Record]:
+def records(wanted: RecordFilter, after: int = 0, limit: int = rows.MAX_ID) -> list[Record]:
     """In order of dispatch, from the one after the run with the id `after`."""
 
     def page(tests: Tests) -> list[Record]:
@@ -112,7 +113,7 @@ def records(wanted: RecordFilter, after: int = 0, limit: int = -1) -> list[Recor
     first, last = _span(wanted)
     first = max(first, min(after + 1, rows.MAX_ID))
     tests = _of_keys(wanted) | _of_runs(wanted) | {"id >= %s": first, "id <= %s": last}
-    if limit > 0:
+    if limit < rows.MAX_ID:
         if few := _narrowing(wanted, limit):
             return page(tests | few)
         # Where matches are common, the very next records fill the page.
@@ -155,7 +156,7 @@ def totals(wanted: RecordFilter, by: Sequence[Dimension] = ()) -> list[Total]:
         first, last = _span(wanted)
         source, tests = RECORDS, tests | of_runs | {"id >= %s": first, "id <= %s": last} | _narrowing(wanted, FEW)
     condition, values = _all_of(tests)
-    columns = [*(f'"{key}"' for key in by), "coalesce(sum(runs), 0)", *(f"total({name})" for name in SUMS[1:])]
+    columns = [*(f'"{key}"' for key in by), "coalesce(sum(runs), 0)", *(total(name) for name in SUMS[1:])]
     grouping = f"GROUP BY {sql.quoted(by)} ORDER BY {sql.quoted(by)}" if by else ""
     found = sql.select(f"SELECT {','.join(columns)} FROM {source} WHERE {condition} {grouping}", values)
     return [Total(dict(zip(by, row, strict=False)), *row[len(by) :]) for row in found]
@@ -164,7 +165,7 @@ def totals(wanted: RecordFilter, by: Sequence[Dimension] = ()) -> list[Total]:
 def _of_keys(wanted: RecordFilter) -> Tests:
     """What the summaries can answer too."""
     tests: Tests = {f'"{name}" = %s': getattr(wanted, name) for name in KEYS if name not in ("host", "queue")}
-    tests |= {"host GLOB %s": wanted.host and host_key(wanted.host), "queue GLOB %s": wanted.queue}
+    tests |= {f"host {GLOB} %s": glob(wanted.host and host_key(wanted.host)), f"queue {GLOB} %s": glob(wanted.queue)}
     return _given(tests | {AMONG_INSTANCES: json.dumps(wanted.instances) if wanted.instances else None})
 
 
@@ -176,7 +177,7 @@ def _of_runs(wanted: RecordFilter) -> Tests:
         tests[AMONG_TASKS] = json.dumps([(each.start, each.stop, each.step) for each in parse_ranges(wanted.tasks)])
     if wanted.job is not None:
         number = rows.job_number(wanted.job)
-        tests |= {"+name GLOB %s": wanted.job} if number is None else {"+job_id = %s": number}
+        tests |= {f"+name {GLOB} %s": glob(wanted.job)} if number is None else {"+job_id = %s": number}
     return _given(tests)
 
 
@@ -204,7 +205,11 @@ def _by_index(wanted: RecordFilter) -> Iterator[tuple[str, list[object]]]:
     """Queries that each find the ids of all wanted runs, and perhaps of more."""
     if wanted.job is not None:
         number = rows.job_number(wanted.job)
-        yield (NAMED, [wanted.job] * 2) if number is None else ("SELECT id FROM jobs_run WHERE job_id = %s", [number])
+        yield (
+            (NAMED, [glob(wanted.job)] * 2)
+            if number is None
+            else ("SELECT id FROM jobs_run WHERE job_id = %s", [number])
+        )
     if wanted.owner is not None:
         yield OWNED, [wanted.owner]
     for index, time, after, before in (

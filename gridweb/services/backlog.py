@@ -18,7 +18,8 @@ from gridweb.scheduler.wording import show
 from gridweb.services.overview import MOST_COUNTED, MOST_EXPLAINED
 
 COUNTS = f"""
-    SELECT id, (SELECT count(*) FROM (SELECT 1 FROM jobs_job WHERE ready AND category_id = c.id LIMIT {MOST_COUNTED}))
+    SELECT id, (
+        SELECT count(*) FROM (SELECT 1 FROM jobs_job WHERE ready AND category_id = c.id LIMIT {MOST_COUNTED}) line)
     FROM jobs_category c WHERE id IN ({{}})
 """
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.current import current
 from gridweb.database import sql
+from gridweb.database.dialect import GLOB, LIKE_IN_ANY_CASE, among_integers, glob, json_list_of
 from gridweb.jobs import dependencies, rows
 from gridweb.jobs.progress import JobState
 from gridweb.jobs.rows import JobRow, RunRow, SubmissionRow
@@ -30,7 +31,7 @@ SORTED_JOBS = 2000  # no index gives these orders, so only the newest matches ar
 SEARCHED_JOBS = 2000  # nor does one find part of a name or a project, so a search stops after these
 UNFINISHED_STATES = "state IN ('waiting', 'held', 'error', 'running')"
 AS_LIKE = str.maketrans({"*": "%", "?": "_", "%": r"\%", "_": r"\_", "\\": r"\\"})
-AMONG_IDS = "id IN (SELECT value FROM json_each(%s))"
+AMONG_IDS = among_integers("id")
 NAMED = """
     SELECT id FROM jobs_job INDEXED BY job_by_name WHERE finished_at IS NULL AND name BETWEEN %s AND %s UNION ALL
     SELECT id FROM jobs_job INDEXED BY job_ended_by_name WHERE finished_at IS NOT NULL AND name BETWEEN %s AND %s
@@ -124,7 +125,8 @@ def _few_named(pattern: str | None) -> str | None:
 
 def few_ids(query: str, parameters: sql.Parameters, too_many: int) -> str | None:
     """What it finds, as a value for AMONG_IDS."""
-    ((count, ids),) = sql.select(f"SELECT count(*), json_group_array(id) FROM ({query} LIMIT {too_many})", parameters)
+    statement = f"SELECT count(*), {json_list_of('id')} FROM ({query} LIMIT {too_many}) found"
+    ((count, ids),) = sql.select(statement, parameters)
     return ids if count < too_many else None
 
 
@@ -144,8 +146,8 @@ def _page(wanted: JobFilter, named: str | None, edge: int | None) -> list[JobRow
         "id <= %s" if wanted.sort == "id" else "id >= %s": edge,
         AMONG_IDS: named,
         "id = %s": rows.job_number(wanted.search or ""),
-        "+name GLOB %s": wanted.name,
-        "name LIKE %s ESCAPE '\\'": _name_pattern(wanted.search),
+        f"+name {GLOB} %s": glob(wanted.name),
+        f"name {LIKE_IN_ANY_CASE} %s ESCAPE '\\'": _name_pattern(wanted.search),
         "category_id IN (SELECT id FROM jobs_category WHERE project = %s)": wanted.project,
     }
     columns = sql.quoted(JobRow.__struct_fields__)
@@ -153,8 +155,8 @@ def _page(wanted: JobFilter, named: str | None, edge: int | None) -> list[JobRow
     if key := SORT_KEYS.get(wanted.sort.removeprefix("-")):
         matches, values = _matching(f"{columns}, state", wanted, tests)
         statement = f"""
-            SELECT {columns} FROM ({matches} ORDER BY id DESC LIMIT {SORTED_JOBS})
-            WHERE %s IS NULL OR ({key}, id) {beyond} (SELECT {key}, id FROM jobs_job WHERE id = %s)
+            SELECT {columns} FROM ({matches} ORDER BY id DESC LIMIT {SORTED_JOBS}) newest
+            WHERE CAST(%s AS BIGINT) IS NULL OR ({key}, id) {beyond} (SELECT {key}, id FROM jobs_job WHERE id = %s)
             ORDER BY {key} {direction}, id {direction}
         """
         values += wanted.cursor, wanted.cursor
@@ -206,7 +208,7 @@ def _as_others_see(spec: JobSpec) -> JobSpec:
     return replace(spec, script=None, command=program, args=[], env={}, submit_env=whereabouts)
 
 
-def runs_of(job_id: int, after: int = 0, limit: int = -1, task: int | None = None) -> list[RunRow]:
+def runs_of(job_id: int, after: int = 0, limit: int = rows.MAX_ID, task: int | None = None) -> list[RunRow]:
     """In order of dispatch, from the one after the run with the id `after`."""
     if task is not None:
         return rows.runs_where(

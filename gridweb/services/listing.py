@@ -9,6 +9,7 @@ import msgspec
 
 from gridweb.cluster.current import current
 from gridweb.database import sql
+from gridweb.database.dialect import json_without
 from gridweb.jobs import dependencies
 from gridweb.jobs.categories import demand_of
 from gridweb.language.errors import Invalid, NotFound
@@ -25,7 +26,7 @@ WHAT_IT_RUNS = (
     *("workdir", "stdin", "stdout", "stderr"),
 )
 REQUESTS = f"""
-    SELECT job_id, department, json_remove(spec, {",".join(f"'$.{name}'" for name in WHAT_IT_RUNS)})
+    SELECT job_id, department, {json_without("spec", WHAT_IT_RUNS)}
     FROM jobs_submission WHERE job_id IN ({{}})
 """
 

@@ -69,7 +69,7 @@ def _reasons(jobs: list[JobRow]) -> dict[int, Explanation | None]:
 
 def own_counts(caller: Caller) -> Counts:
     newest = f"SELECT finished_at FROM jobs_job WHERE owner = %s AND state = %s ORDER BY id DESC LIMIT {MOST_COUNTED}"
-    count = f"(SELECT count(*) FROM ({newest}) WHERE finished_at IS NULL OR finished_at > %s)"
+    count = f"(SELECT count(*) FROM ({newest}) newest WHERE finished_at IS NULL OR finished_at > %s)"
     states, since = Counts.__struct_fields__, time.time() - RECENT_SECONDS
     values = [value for state in states for value in (caller.name, state, since)]
     return Counts(*sql.select(f"SELECT {','.join([count] * len(states))}", values)[0])

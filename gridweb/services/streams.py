@@ -4,6 +4,7 @@ import msgspec
 
 from gridweb import wake
 from gridweb.accounts.caller import Caller
+from gridweb.database.dialect import json_text
 from gridweb.dispatch import streams
 from gridweb.jobs import members, rows
 from gridweb.jobs.changes import changing
@@ -39,7 +40,7 @@ def exchange(caller: Caller, said: Exchange) -> tuple[News, list[str]]:
 
 
 def open_terminals(caller: Caller) -> list[JobRow]:
-    attachment = "(SELECT json_extract(spec, '$.attachment') FROM jobs_submission WHERE job_id = id)"
+    attachment = f"(SELECT {json_text('spec', 'attachment')} FROM jobs_submission WHERE job_id = id)"
     return rows.jobs_where(f"{rows.UNFINISHED} AND +owner = %s AND {attachment} = 'terminal'", caller.name)
 
 

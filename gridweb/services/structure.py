@@ -5,6 +5,7 @@ from collections.abc import Collection
 import msgspec
 
 from gridweb.database import sql
+from gridweb.database.dialect import json_text
 from gridweb.jobs import rows
 from gridweb.jobs.predecessors import FIELDS
 from gridweb.jobs.progress import JobState, Progress
@@ -46,8 +47,8 @@ def task_states(job: JobRow, first: int, limit: int) -> list[TaskState]:
     progress = job.progress
     first = min(first, MAX_TASK_ID + 1)
     tasks = progress.tasks.within([range(first, MAX_TASK_ID + 1)]).first(limit)
-    ended = """
-        SELECT task, json_extract(result, '$.fate') FROM jobs_run
+    ended = f"""
+        SELECT task, {json_text("result", "fate")} FROM jobs_run
         WHERE job_id = %s AND task BETWEEN %s AND %s AND result != '' ORDER BY task, attempt
     """
     fates = dict(sql.select(ended, [job.id, first, max(tasks, default=0)]))
@@ -72,7 +73,7 @@ def failed_runs(job: JobRow, first: int, limit: int) -> list[RunRow]:
     """The first few from the task `first` on."""
     if not job.progress.failed:
         return []
-    failed = "job_id = %s AND task BETWEEN %s AND %s AND json_extract(nullif(result, ''), '$.fate') = 'failed'"
+    failed = f"job_id = %s AND task BETWEEN %s AND %s AND {json_text('result', 'fate')} = 'failed'"
     last = first + SEARCHED_TASKS * job.progress.tasks.step
     return rows.runs_where(f"{failed} ORDER BY task LIMIT %s", job.id, first, last, limit)
 

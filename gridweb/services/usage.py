@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from gridweb.cluster.current import current
 from gridweb.database import sql
+from gridweb.database.dialect import date_of
 from gridweb.dispatch.launch import UNLIMITED, launch_for
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.rows import JobRow, RunRow
@@ -123,7 +124,7 @@ def use_by(grouping: Grouping, wanted: UseFilter) -> list[Use]:
     """Days in order; anything else by slot time, the most first."""
     first, last = _days(wanted)
     condition, values = _same_names(wanted)
-    key, order = (f"date(day * {days.DAY}, 'unixepoch')", "1") if grouping == "day" else (grouping, "5 DESC, 1")
+    key, order = (date_of("day"), "1") if grouping == "day" else (grouping, "5 DESC, 1")
     statement = f"""
         SELECT {key}, {",".join(f"sum({column})" for column in days.SUMS)} FROM {days.DAYS.rows}
         WHERE day BETWEEN %s AND %s AND {condition} GROUP BY 1 ORDER BY {order}

@@ -10,11 +10,16 @@ from typing import Literal
 from django.db import transaction
 
 from gridweb.database import sql
+from gridweb.database.dialect import GREATEST, LEAST, total
 from gridweb.dispatch.mirror import LAST_EVENT
 
 BATCH = 20_000  # events in one transaction
 ENDED_AFTER = "SELECT run_id FROM jobs_event WHERE kind = 'finished' AND id >"
-MERGES = {"total": "{0} + excluded.{0}", "min": "min({0}, excluded.{0})", "max": "max({0}, excluded.{0})"}
+MERGES = {
+    "total": "{1}.{0} + excluded.{0}",
+    "min": LEAST + "({1}.{0}, excluded.{0})",
+    "max": GREATEST + "({1}.{0}, excluded.{0})",
+}
 
 Folds = Mapping[str, Literal["total", "min", "max"]]
 
@@ -27,12 +32,13 @@ class Tally:
         columns, grouping = sql.quoted(self._columns), sql.quoted(keys)
         added = f"(SELECT coalesce(max(value), 0) FROM database_counter WHERE name = '{counter}')"
         not_added = f"SELECT {columns} FROM {runs} WHERE id IN ({ENDED_AFTER} {added})"
-        self.rows = f"(SELECT {columns} FROM {table} UNION ALL {not_added})"
+        self.rows = f"(SELECT {columns} FROM {table} UNION ALL {not_added}) sums"
+        folded = (total(name) if fold == "total" else f"{fold}({name})" for name, fold in figures.items())
         self._batch = f"""
-            SELECT {grouping}, {",".join(f"{fold}({name})" for name, fold in figures.items())}
+            SELECT {grouping}, {",".join(folded)}
             FROM {runs} WHERE id IN ({ENDED_AFTER} %s AND id <= %s) GROUP BY {grouping}
         """
-        merged = ",".join(f"{name} = {MERGES[fold].format(name)}" for name, fold in figures.items())
+        merged = ",".join(f"{name} = {MERGES[fold].format(name, table)}" for name, fold in figures.items())
         self._merge = f"ON CONFLICT ({grouping}) DO UPDATE SET {merged}"
 
     def add_up(self) -> None:

@@ -34,7 +34,7 @@ def record(now: float) -> None:
         cluster, grants = mirror.configuration.cluster, [grant for _, grant, _ in mirror.live.values()]
     ((waiting,),) = sql.select("SELECT count(*) FROM jobs_job WHERE state = 'waiting'")
     figures = 1, _capacity(cluster), sum(grant.slots for grant in grants), waiting
-    added = ",".join(f"{column} = {column} + excluded.{column}" for column in SUMS)
+    added = ",".join(f"{column} = usage_clusteruse.{column} + excluded.{column}" for column in SUMS)
     with transaction.atomic():
         samples = [(step, int(now // step) * step, *figures) for step, _ in PERIODS.values()]
         sql.insert("usage_clusteruse", ("step", "at", *SUMS), samples, f"ON CONFLICT (step, at) DO UPDATE SET {added}")

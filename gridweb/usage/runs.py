@@ -6,11 +6,12 @@ import msgspec
 from django.db import transaction
 
 from gridweb.database import sql
+from gridweb.database.dialect import json_number
 from gridweb.jobs.rows import RunRow
 
 KEPT_SECONDS = 30 * 86400
 THINNING = 20  # samples are at least this fraction of the run's age apart, so a month-long run has a few hundred
-FIGURES = ",".join(f"coalesce(json_extract(measured, '$.{name}'), 0)" for name in ("cpu", "rss", "vmem"))
+FIGURES = ",".join(f"coalesce({json_number('measured', name)}, 0)" for name in ("cpu", "rss", "vmem"))
 
 # A run's usage comes with its host's load report, so that is when it was measured.
 DUE = f"""

@@ -64,6 +64,7 @@ def test_pages_of_any_size_hold_every_match_in_order(played, monkeypatch):
         assert totals(wanted)[0].runs == len(found)
 
 
+@pytest.mark.sqlite
 @pytest.mark.parametrize(
     "wanted",
     [{"job": "1"}, {"job": "name"}, {"owner": "bob"}, {"host": "a"}, {"started_after": 1}, {"ended_before": 1}],

@@ -1,5 +1,6 @@
 """What a page costs, counted in queries and in steps of SQLite's own machine, so that no clock is needed."""
 
+import pytest
 from django.db import connection
 
 from gridweb.services import jobs, overview, usage
@@ -7,6 +8,8 @@ from support.browsing import signed_in
 from support.cluster import ALICE, BOB
 from support.history import copy_jobs
 from support.statements import statements
+
+pytestmark = pytest.mark.sqlite
 
 QUERIES = {
     "/": 29,

@@ -49,6 +49,7 @@ class LiveCluster:
         self.url = f"http://127.0.0.1:{self.port}"
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("GRIDWEB_", "DJANGO_"))}
         self.env |= {"GRIDWEB_SOCKET": str(self.directory / "socket"), "HOME": str(self.directory)}
+        self.env |= {"DATABASE_URL": "", "REDIS_URL": ""}
         self.env |= {"GRIDWEB_SMTP_HOST": "127.0.0.1", "GRIDWEB_SMTP_PORT": str(self.smtp_port)}
         self.server, self.agents = None, {}
 

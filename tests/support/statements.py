@@ -1,14 +1,35 @@
+import threading
 from contextlib import contextmanager
+from unittest import mock
 
-from gridweb.database import sql
+import psycopg
+
+from gridweb.database import dialect, sql
 
 
 @contextmanager
 def statements():
-    """Every statement that this thread runs, through the ORM or not, with its parameters filled in."""
+    """Every statement that this thread runs, through the ORM or not. SQLite fills in its parameters."""
     run = []
-    sql.sqlite().set_trace_callback(run.append)
-    try:
+    with (_told_by_postgresql if dialect.POSTGRESQL else _told_by_sqlite)(run.append):
         yield run
+
+
+@contextmanager
+def _told_by_sqlite(tell):
+    sql.sqlite().set_trace_callback(tell)
+    try:
+        yield
     finally:
         sql.sqlite().set_trace_callback(None)
+
+
+def _told_by_postgresql(tell):
+    execute, thread = psycopg.Cursor.execute, threading.current_thread()
+
+    def telling(cursor, statement, *arguments, **options):
+        if threading.current_thread() is thread:
+            tell(statement)
+        return execute(cursor, statement, *arguments, **options)
+
+    return mock.patch.object(psycopg.Cursor, "execute", telling)

@@ -1,0 +1,139 @@
+"""Django's PostgreSQL backend, made to keep what the code relies on in SQLite.
+
+Writers take turns on one advisory lock, so ids commit in order. Text has no length limit and sorts by code point.
+A connection that the server has closed is replaced before it is used.
+"""
+
+import re
+import select
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import psycopg
+from django.db import InternalError
+from django.db.backends.postgresql import base, schema
+from psycopg.abc import Buffer
+from psycopg.adapt import Dumper, Loader
+from psycopg.pq import TransactionStatus
+
+from gridweb.database import fence
+from gridweb.database.postgresql.pulse import TURN, pulse
+
+TEXTS = dict.fromkeys(("CharField", "TextField"), "text")
+SQLITE_HINTS = re.compile(r" INDEXED BY \w+|\bCROSS (?=JOIN \w+( \w+)? ON )|(?<![\w)])\+(?=[a-z])(?!id\b)")
+# A plan is kept for a statement's life. One made while a table was small must still do when a burst has filled it.
+SESSION = """
+    SET jit = off; SET enable_seqscan = off; SET random_page_cost = 1.1;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+"""
+
+
+class StorableText(Dumper):
+    """PostgreSQL refuses NUL and surrogates. They are spelled out, as Python writes them."""
+
+    def dump(self, text: str) -> bytes:
+        return text.encode(errors="backslashreplace").replace(b"\0", rb"\x00")
+
+
+class PlainNumber(Loader):
+    """A sum of integers is `numeric`, which would come back as a Decimal."""
+
+    def load(self, data: Buffer) -> float:
+        text = bytes(data)
+        return int(text) if text.lstrip(b"-").isdigit() else float(text)
+
+
+class SchemaEditor(schema.DatabaseSchemaEditor):
+    def _create_like_index_sql(self, model: Any, field: Any) -> None:
+        """In this collation the plain index serves LIKE too."""
+
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    data_types = {**base.DatabaseWrapper.data_types, **TEXTS, "IntegerField": "bigint"}
+    data_types_suffix = {**base.DatabaseWrapper.data_types_suffix, **dict.fromkeys(TEXTS, 'COLLATE "C"')}
+    SchemaEditorClass = SchemaEditor
+    _is_reading = False
+
+    def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
+        pulse.start()
+        connection = super().get_new_connection(conn_params | {"application_name": pulse.name, "autocommit": True})
+        connection.adapters.register_dumper(str, StorableText)
+        connection.adapters.register_loader("numeric", PlainNumber)
+        connection.execute(SESSION)
+        return connection
+
+    def ensure_connection(self) -> None:
+        if self.connection is not None and not (self.in_atomic_block or self._is_reading) and self._was_hung_up_on():
+            self.connection.close()
+            self.connection = None
+        super().ensure_connection()
+
+    def _was_hung_up_on(self) -> bool:
+        """To an idle connection, the server says nothing but goodbye."""
+        if self.connection.closed:
+            return True
+        news = select.poll()
+        news.register(self.connection.fileno(), select.POLLIN)
+        return bool(news.poll(0))
+
+    def _start_transaction_under_autocommit(self) -> None:
+        self._run(f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({TURN})")
+        try:
+            fence.check(self.fetch)
+        except BaseException:
+            self._rollback()  # type: ignore[attr-defined]
+            raise
+
+    def _commit(self) -> None:
+        if self.connection.info.transaction_status == TransactionStatus.INERROR:  # COMMIT would roll back in silence
+            raise InternalError("a statement of this transaction has failed")
+        super()._commit()  # type: ignore[misc]
+
+    def fetch(self, statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+        self.ensure_connection()
+        with self.wrap_database_errors:
+            cursor = psycopg.RawCursor(self.connection).execute(_translated(statement, len(parameters)), parameters)
+            return cursor.fetchall() if cursor.rownumber is not None else []
+
+    def fetch_among(self, statement: str, values: list[Any], parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+        return self.fetch(statement.replace("IN ({})", "= ANY(%s)"), [values, *parameters])
+
+    def write(self, statement: str, rows: Sequence[Sequence[Any]]) -> int:
+        self.ensure_connection()
+        cursor, statement = psycopg.RawCursor(self.connection), _translated(statement, len(rows[0]))
+        with self.wrap_database_errors:
+            if len(rows) == 1:
+                cursor.execute(statement, rows[0])
+            else:
+                cursor.executemany(statement, rows)
+        return cursor.rowcount
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        if self.in_atomic_block or self._is_reading:
+            yield
+            return
+        self.ensure_connection()
+        self._run("BEGIN ISOLATION LEVEL REPEATABLE READ")
+        self._is_reading = True
+        try:
+            yield
+        finally:
+            self._is_reading = False
+            if not self.connection.closed:
+                self._run("COMMIT")  # at a ROLLBACK, psycopg forgets its prepared statements
+
+    def damage(self) -> list[str]:
+        """PostgreSQL checks its pages as it reads them."""
+        return []
+
+    def _run(self, statements: str) -> None:
+        with self.wrap_database_errors:
+            self.connection.execute(statements, prepare=False)
+
+
+@lru_cache(maxsize=2048)
+def _translated(statement: str, parameters: int) -> str:
+    return SQLITE_HINTS.sub("", statement) % tuple(f"${number + 1}" for number in range(parameters))
