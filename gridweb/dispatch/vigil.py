@@ -42,11 +42,11 @@ class Vigil:
     def _keep(self, look: Callable[[], None]) -> None:
         while True:
             time.sleep(TICK_SECONDS)
-            self.listening_since()
-            self._last_tick = time.time()
             try:
                 # Stalls that are short beside max_unheard must not keep a dead host from ever being noticed.
                 self._tolerance = min(max(current().settings.max_unheard / 10, LEAST_TOLERANCE), MOST_TOLERANCE)
+                self.listening_since()
+                self._last_tick = time.time()
                 look()
             except Exception:
                 log.exception("cannot look for silent hosts")
