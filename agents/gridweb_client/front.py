@@ -3,6 +3,7 @@
 It imports next to nothing, since Python's start-up is most of a command's time.
 """
 
+import _signal  # type: ignore[import-not-found]  # signal itself imports enum
 import os
 import sys
 import time
@@ -14,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-VARIABLES = "HOME", "LOGNAME", "PATH", "SHELL", "MAIL", "TZ", "TERM", "JOB_ID"
+VARIABLES = "HOME", "LOGNAME", "PATH", "SHELL", "MAIL", "TZ", "TERM", "JOB_ID", "QRSH_WRAPPER"
 DEFAULTS = {"qsub": ".sge_request", "qrsh": ".sge_request", "qlogin": ".sge_request", "qstat": ".sge_qstat"}
 LARGEST_FILE = 5 * 2**20
 ATTACHERS = "qrsh", "qlogin"
@@ -49,10 +50,17 @@ def _converse(name: str, sent: "dict[str, Any]") -> int:
     connection = Connection()
     for_a_job = name == "qrsh" and "-inherit" in sent["argv"]  # which must outlast the server
     while True:
-        answer = connection.call(name, fastjson.dumps(sent), for_ever=for_a_job or "resume" in sent)
+        try:
+            answer = connection.call(name, fastjson.dumps(sent), for_ever=for_a_job or "resume" in sent)
+        except KeyboardInterrupt:
+            if "resume" not in sent:
+                raise
+            answer = Connection().call(name, fastjson.dumps(sent | {"interrupted": True}))
         if "need" in answer:
             _supply(name, sent, answer)
             continue
+        if answer.get("resume") and _signal.getsignal(_signal.SIGTERM) == _signal.SIG_DFL:
+            _signal.signal(_signal.SIGTERM, _signal.default_int_handler)
         _write(1, answer.get("stdout", ""))
         _write(2, answer["stderr"])
         if answer.get("attach"):

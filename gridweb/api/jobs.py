@@ -12,7 +12,7 @@ from gridweb import wake
 from gridweb.api.base import Endpoint, Page, body, json_body, page, query, reply
 from gridweb.api.control import Outcomes, refuse_if_all_were, report
 from gridweb.api.schema import documented
-from gridweb.language.directives import changed_spec, spec_from_fields
+from gridweb.language.directives import changed_spec
 from gridweb.language.errors import Refusal
 from gridweb.language.ranges import MAX_TASK_ID, parse_ranges
 from gridweb.language.spec import JobSpec
@@ -68,11 +68,11 @@ class Jobs(Endpoint):
         """Submit a job, or a list of them: all or none. The answer comes once they are on disk."""
         given, key = json_body(request), request.META.get("HTTP_IDEMPOTENCY_KEY")
         if not isinstance(given, list):
-            return reply(submission.submit(self.caller, [spec_from_fields(given)], key)[0], 201)
+            return reply(submission.submit(self.caller, [submission.requested(given)], key)[0], 201)
         specs = []
         for index, fields in enumerate(given):
             try:
-                specs.append(spec_from_fields(fields))
+                specs.append(submission.requested(fields))
             except Refusal as refusal:
                 raise refusal.in_item(index) from None
         return reply(submission.submit(self.caller, specs, key, as_list=True), 201)
@@ -82,7 +82,7 @@ class Preview(Endpoint):
     @documented("preview", estimates.DryRun, JobSpec)
     def post(self, request: Request) -> HttpResponse:
         """A dry run: whether this job could start now, later or never, and why; when; and what would start sooner."""
-        return reply(estimates.dry_run(self.caller, spec_from_fields(json_body(request))))
+        return reply(estimates.dry_run(self.caller, submission.requested(json_body(request))))
 
 
 class Job(Endpoint):

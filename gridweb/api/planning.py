@@ -12,6 +12,7 @@ from gridweb.language.spec import JobSpec
 from gridweb.services import templates
 from gridweb.services.directories import Directory, list_directory
 from gridweb.services.slips import Slip, find_slips
+from gridweb.services.submission import requested
 
 
 class DirectoryQuery(msgspec.Struct, forbid_unknown_fields=True):
@@ -29,7 +30,7 @@ class Slips(Endpoint):
     @documented("find_slips", list[Slip], JobSpec)
     def post(self, request: Request) -> HttpResponse:
         """What this job asks for that can hardly be meant, such as memory with no unit. Nothing is submitted."""
-        return reply(find_slips(self.caller, spec_from_fields(json_body(request))))
+        return reply(find_slips(self.caller, requested(json_body(request))))
 
 
 class Templates(Endpoint):

@@ -98,6 +98,12 @@ class Settings:
     max_u_jobs: int
     max_aj_tasks: int
     max_aj_instances: int
+    max_advance_reservations: int
+    sge_request: str
+    sge_qstat: str
+    auto_user_project: str | None  # of a user who has no user object
+    forbid_reschedule: bool  # FORBID_RESCHEDULE in qmaster_params
+    forbid_error: bool  # FORBID_APPERROR
     min_uid: int
     min_gid: int
     enforce_project: bool

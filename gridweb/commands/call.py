@@ -42,7 +42,7 @@ class Invocation(msgspec.Struct):
     argv: list[str]  # without the command's name
     key: str = ""  # the same in every repeat of this run, so that it takes effect once
     cwd: str = ""
-    env: dict[str, str] = {}  # HOME, LOGNAME, PATH, SHELL, MAIL, TZ, TERM, JOB_ID and SGE_*...
+    env: dict[str, str] = {}  # HOME, LOGNAME, PATH, SHELL, MAIL, TZ, TERM, JOB_ID, QRSH_WRAPPER and SGE_*...
     whole_env: bool = False  # ...unless all of it was asked for
     zone: str = ""
     utc_offset: int = 0
@@ -53,6 +53,7 @@ class Invocation(msgspec.Struct):
     edit: Edit | None = None
     verdicts: list[Verdict] = []  # in the order in which they were asked for
     resume: str | None = None
+    interrupted: bool = False  # by Ctrl-C or SIGTERM, while it waited
 
 
 class Attach(msgspec.Struct):

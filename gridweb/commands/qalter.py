@@ -73,6 +73,7 @@ WORDS = {
     "args": "script arguments",
     "context": "context",
     "max_running": "task concurrency",
+    "binding": "binding",
 }
 
 

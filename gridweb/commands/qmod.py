@@ -30,7 +30,16 @@ FLAGS = (
     Flag("-usj", "job...", "resume jobs"),
     Flag("-usq", "queue...", "resume queues"),
 )
-USAGE = usage("qmod [options]", FLAGS, JOB_LIST, "A queue is a name, queue@host or queue@@group, or a pattern.")
+VERBS = {"clear": "-c", "reschedule": "-r", "suspend": "-s", "unsuspend": "-us"}
+LONG_FLAGS = {f"--{verb}{what}": flag + what[:1] for verb, flag in VERBS.items() for what in ("", "job", "queue")}
+LONG_FLAGS |= {"--disable": "-d", "--enable": "-e", "--force": "-f"}
+USAGE = usage(
+    "qmod [options]",
+    FLAGS,
+    JOB_LIST,
+    "A queue is a name, queue@host or queue@@group, or a pattern.",
+    f"The long forms are {', '.join(LONG_FLAGS)}.",
+)
 
 ON_QUEUES: dict[str, tuple[QueueAction, str]] = {
     "-c": ("clear", "no error"),
@@ -69,7 +78,7 @@ REFUSALS = {
 
 
 def run(call: Call) -> None:
-    arguments = Arguments(call.sent.argv, FLAGS)
+    arguments = Arguments([LONG_FLAGS.get(word, word) for word in call.sent.argv], FLAGS)
     steps = [(flag, word) for flag, text in arguments.given if flag != "-f" for word in parse_list(text)]
     if not steps:
         raise Invalid(USAGE)

@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from gridweb.commands.arguments import usage
 from gridweb.commands.call import Attach, Call
 from gridweb.commands.job_text import describe_spec
-from gridweb.commands.qsub import DEFAULTS, submitters_variables, verifiers
+from gridweb.commands.qsub import default_settings, submitters_variables, verifiers
 from gridweb.commands.submitting import QUESTIONS, announce, asked_fields, classic_exits, surroundings, verdict
 from gridweb.jobs.rows import job_number
 from gridweb.language.errors import Invalid, Refusal
@@ -57,8 +57,7 @@ def run(call: Call, table: Mapping[str, Option] = TABLE, name: str = "qrsh") -> 
 def _start_job(call: Call, given: list[Setting], words: list[str], name: str) -> None:
     if words and name == "qlogin":
         raise BadOption(f'invalid option argument "{words[0][:80]}": qrsh runs commands')
-    defaults = [Reader(call.file).file(call.defaults(path)) for path in DEFAULTS]
-    request, spec, reads = _read(call, defaults, given, words)
+    request, spec, reads = _read(call, default_settings(call, Reader(call.file)), given, words)
     spec.immediate, spec.rerun = request.fields.get("immediate", True), False
     spec.submit_env = submitters_variables(call)
     if not words:
@@ -109,6 +108,8 @@ def _read(
     request = gather(sources, surroundings(call))
     spec = JobSpec(**asked_fields(call, request), command=words[0] if words else LOGIN_SHELL, args=words[1:])
     spec.use_shell = not words or (spec.use_shell and "-noshell" not in own)
+    if words and (wrapper := call.sent.env.get("QRSH_WRAPPER")):
+        spec.command, spec.args, spec.use_shell = wrapper, words, False
     spec.attachment = "terminal" if _answer(own, "-pty", not words) else "pipes"
     if spec.attachment == "terminal" and "TERM" in call.sent.env:
         spec.env = {"TERM": call.sent.env["TERM"], **spec.env}

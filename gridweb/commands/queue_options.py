@@ -16,12 +16,12 @@ FLAGS = (
 )
 
 
-def chosen_queues(arguments: Arguments) -> list[QueueInfo]:
+def chosen_queues(arguments: Arguments, in_any_state: bool = False) -> list[QueueInfo]:
     wanted = QueueFilter(
         queues=arguments.entries("-q"),
         pes=arguments.entries("-pe"),
         users=arguments.entries("-U"),
-        states="".join(arguments.entries("-qs")),
+        states="" if in_any_state else "".join(arguments.entries("-qs")),
     )
     try:
         wanted.resources = parse_resources(arguments.text("-l")) if "-l" in arguments else {}

@@ -73,8 +73,8 @@ def check(request: Visit) -> HttpResponse:
     try:
         draft = _draft(request)
         answer["script"], answer["scripted_start"] = draft.script, draft.scripted_start
-        spec = spec_from_fields(draft.fields)
-        answer["values"] = job_form.field_values(spec)
+        spec = submission.requested(draft.fields)
+        answer["values"] = job_form.field_values(spec_from_fields(draft.fields))
         context = {"spec": spec, "slips": find_slips(request.caller, spec), **_commands(spec, draft)}
         context["carried"] = sorted(draft.fields.get("env", {}).items())
         context["has_predecessors"] = any(getattr(spec, field) for field in predecessors.FIELDS.values())
@@ -143,7 +143,7 @@ def _draft(request: Visit) -> Draft:
 
 
 def _spec(request: Visit) -> JobSpec:
-    return spec_from_fields(_draft(request).fields)
+    return submission.requested(_draft(request).fields)
 
 
 def arguments(form: QueryDict, original: list[str]) -> list[str]:

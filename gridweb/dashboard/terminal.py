@@ -8,7 +8,6 @@ from gridweb.dashboard.job_page import TaskId
 from gridweb.dashboard.middleware import POLICY
 from gridweb.dashboard.queries import asked
 from gridweb.dashboard.responses import Visit, page, redirect
-from gridweb.language.directives import spec_from_fields
 from gridweb.language.errors import Invalid
 from gridweb.language.spec import LOGIN_SHELL, JobSpec
 from gridweb.parking import park
@@ -44,7 +43,7 @@ def choose(request: Visit) -> HttpResponse:
 @require_POST
 def start_job(request: Visit) -> HttpResponse:
     form = asked(request.POST, JobForm)
-    spec = spec_from_fields({"script": f"#$ -N QLOGIN {form.options}\n"})
+    spec = submission.requested({"script": f"#$ -N QLOGIN {form.options}\n"})
     spec.script, spec.command, spec.attachment, spec.rerun = None, LOGIN_SHELL, "terminal", False
     spec.env = VARIABLES | spec.env
     (job,) = submission.submit(request.caller, [spec], form.key)

@@ -93,7 +93,7 @@ def _queues(configuration: Configuration, patterns: list[str], field: str) -> tu
 
 
 def _project(configuration: Configuration, owner: Account, asked: str | None) -> str | None:
-    project = asked or configuration.default_projects.get(owner.name)
+    project = asked or configuration.default_projects.get(owner.name, configuration.settings.auto_user_project)
     if project is None and configuration.settings.enforce_project:
         raise Invalid("job rejected: no project assigned to job", "project")
     if project is not None and project not in configuration.projects:

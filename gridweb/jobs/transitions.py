@@ -14,6 +14,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from gridweb.cluster.current import current
 from gridweb.database import sql
 from gridweb.jobs import checkpoints, members, rows
 from gridweb.jobs.ledger import Ledger
@@ -83,6 +84,8 @@ def finish(ledger: Ledger, ends: Iterable[tuple[RunRow, End]]) -> None:
             _begin_closing(ledger, run, end)
             continue
         result = judge(end, run.ending, run.state == "running")
+        if not end.failure and result.fate in ("rescheduled", "error") and _may_not_ask(result.fate):
+            result = replace(result, fate="failed", failed=0, reason=f"exited with status {end.exit_status}")
         if result.fate == "error" and not rows.submissions([run.job_id])[run.job_id].read_spec().error_state:
             result = replace(result, fate="failed")
         if _move(ledger, run, "end", result.reason):
@@ -95,6 +98,11 @@ def finish(ledger: Ledger, ends: Iterable[tuple[RunRow, End]]) -> None:
     for (job_id, fate), tasks in fates.items():
         job = jobs[job_id]
         _settle(ledger, job, job.progress.tasks.of(tasks), fate, reasons[job_id, fate])
+
+
+def _may_not_ask(fate: Fate) -> bool:
+    settings = current().settings
+    return settings.forbid_error if fate == "error" else settings.forbid_reschedule
 
 
 def _begin_closing(ledger: Ledger, run: RunRow, end: End) -> None:

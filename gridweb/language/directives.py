@@ -14,13 +14,13 @@ from gridweb.language.typed import convert
 MERGED = "resources", "soft_resources", "env", "context"
 
 
-def spec_from_fields(fields: object) -> JobSpec:
-    """The script's `#$` lines apply first, and the given fields win."""
+def spec_from_fields(fields: object, defaults: str = "") -> JobSpec:
+    """The options in `defaults` apply first, then the script's `#$` lines, and the given fields win."""
     given = convert(fields, JobSpec)
-    if not given.script or "#$" not in given.script:
+    if not defaults and "#$" not in (given.script or ""):
         return given
     try:
-        directed = _directed(given)
+        directed = _directed(given, defaults)
     except Invalid as error:
         raise Invalid(f"in the script's #$ lines: {error.message}", "script") from None
     named = _named(given, fields)
@@ -28,6 +28,11 @@ def spec_from_fields(fields: object) -> JobSpec:
         if name in directed:
             merge_by_name(directed[name], named.pop(name, {}))
     return JobSpec(**directed | named)
+
+
+def check_defaults(options: str) -> None:
+    """They must make sense at every door."""
+    _directed(JobSpec(), options)
 
 
 def changed_spec(spec: JobSpec, fields: object) -> JobSpec:
@@ -55,10 +60,11 @@ def _named(given: JobSpec, fields: object) -> dict[str, Any]:
     return {name: getattr(given, name) for name in convert(fields, dict[str, object])}
 
 
-def _directed(given: JobSpec) -> dict[str, Any]:
+def _directed(given: JobSpec, defaults: str) -> dict[str, Any]:
     """The given directory and variables stand in for qsub's own, so -cwd and -V add nothing to them."""
     surroundings = Surroundings(given.workdir, None, lambda: given.env, _no_file)
-    request = gather([Reader(_no_file).script(given.script or "", "#$")], surroundings)
+    reader = Reader(_no_file)
+    request = gather([reader.file(defaults), reader.script(given.script or "", "#$")], surroundings)
     if request.binary:
         raise Invalid("-b y works only with qsub")
     _refuse_steering(request)

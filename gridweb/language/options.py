@@ -139,7 +139,8 @@ def _work_in(request: Request, path: str) -> None:
 
 
 def _resources(request: Request, text: str) -> None:
-    merge_by_name(request.fields.setdefault("soft_" * request.soft + "resources", {}), parse_resources(text))
+    asked = parse_resources(text) if text else {}  # scripts write -l "$MORE"
+    merge_by_name(request.fields.setdefault("soft_" * request.soft + "resources", {}), asked)
 
 
 def merge_by_name(earlier: dict[str, Any], later: Mapping[str, Any]) -> None:

@@ -46,8 +46,9 @@ class AdvanceRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 def reserve(caller: Caller, wanted: AdvanceRequest) -> AdvanceReservation:
     if not (is_manager(caller) or is_member(caller, "arusers")):
         raise Denied(f'denied: "{caller.name}" must be manager or in userset "arusers"')
-    if len(advance.stored()) >= MOST_RESERVATIONS:
-        raise LimitReached(f"there may be at most {MOST_RESERVATIONS} advance reservations")
+    most = min(current().settings.max_advance_reservations or MOST_RESERVATIONS, MOST_RESERVATIONS)
+    if len(advance.stored()) >= most:
+        raise LimitReached(f"there may be at most {most} advance reservations")
     now = time.time()
     start, end = _window(wanted, now)
     fields = {name: getattr(wanted, name) for name in ("account", "resources", "queues", "master_queues", "parallel")}

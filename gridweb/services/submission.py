@@ -20,6 +20,7 @@ from gridweb.jobs.demands import demand_for
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.progress import NONE, ONLY_TASK, Progress
 from gridweb.jobs.rows import JobRow, SubmissionRow
+from gridweb.language.directives import spec_from_fields
 from gridweb.language.errors import Conflict, Denied, Invalid, LimitReached, Refusal
 from gridweb.language.ranges import TaskSet, parse_ranges
 from gridweb.language.spec import JobSpec
@@ -52,6 +53,11 @@ class Prepared(NamedTuple):
     text: str
     demand: Demand
     tasks: TaskSet
+
+
+def requested(fields: object) -> JobSpec:
+    """A new job from REST or a form, over the cluster's default options."""
+    return spec_from_fields(fields, current().settings.sge_request)
 
 
 def submit(caller: Caller, specs: Sequence[JobSpec], key: str | None = None, as_list: bool = False) -> list[Submitted]:

@@ -57,6 +57,13 @@ def test_qmod_tells_jobs_from_queues(played):
     assert command("qmod -rq all.q@node1").out == "Pushed rescheduling of job 1 on host node1"
 
 
+def test_qmod_has_long_options(played):
+    played.submit()
+    played.settle()
+    assert command("qmod --suspendjob 1").out == "alice - suspended job 1"
+    assert command("qmod --force --reschedule 1").out.startswith("Forced rescheduling of job 1")
+
+
 def test_qmod_exits_with_0_only_if_all_is_as_asked(played):
     played.submit(), played.submit(hold=True)
     played.settle()

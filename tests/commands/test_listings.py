@@ -137,3 +137,18 @@ def test_resources_are_written_as_grid_engine_does(played):
     command("qconf -mattr queue h_rt 100:0:0 all.q", caller=ROOT)
     assert "\tqf:h_rt=100:00:00" in command("qstat -F h_rt").out.splitlines()
     assert "    Host Resource(s):      hl:num_proc=4.000000" in command("qhost -F num_proc").out.splitlines()
+
+
+def test_another_load_value_can_stand_for_load_avg(played):
+    heading, _, first, *_ = command("qstat -f", env={"SGE_LOAD_AVG": "num_proc"}).out.splitlines()
+    assert (heading.split()[3], first.split()[3]) == ("num_proc", "4.00")
+
+
+def test_choosing_queues_by_state_leaves_the_waiting_jobs_listed(played):
+    played.submit(hold=True)
+    assert command("qstat -qs d").rows(0) == ["1"]
+
+
+def test_qconf_finds_objects_by_patterns_of_names_and_values(played):
+    assert command("qconf -sobjl exechost hostname node*").out.split() == ["node1", "node2"]
+    assert command("qconf -sobjl queue p*list mpi").out == "all.q"

@@ -1,8 +1,10 @@
 import pytest
 
+from gridweb.cluster.kinds import KINDS
 from gridweb.commands import views
-from gridweb.services import jobs
-from support.cluster import ALICE, ROOT
+from gridweb.language.errors import Invalid
+from gridweb.services import configuration, jobs, submission
+from support.cluster import ALICE, ROOT, configure
 from support.commands import command
 
 
@@ -30,6 +32,60 @@ def test_each_source_of_options_wins_over_those_before(played):
         ("line", "script", -2, True),
         ("here", "other", -2, True),
     ]
+
+
+def test_the_clusters_own_options_come_first_at_every_door(played):
+    configure(sge_request="-A site -j y -l h_rt=60,h_vmem=1G", sge_qstat="-u *")
+    command("qsub -l h_rt=5 -b y true", files={"~/.sge_request": "-j n"})
+    command("qsub -clear -b y true")
+    command("qrsh true")
+    submission.submit(ALICE, [submission.requested({"script": "#$ -A mine\ntrue", "resources": {"h_rt": "7"}})])
+    assert [(spec.account, spec.merge, spec.resources) for spec in map(spec_of, (1, 2, 3, 4))] == [
+        ("site", False, {"h_vmem": "1G", "h_rt": "5"}),
+        ("sge", False, {}),
+        ("site", True, {"h_rt": "60", "h_vmem": "1G"}),
+        ("mine", True, {"h_vmem": "1G", "h_rt": "7"}),
+    ]
+    assert command("qstat", caller=ROOT).rows(0) == ["1", "2", "3", "4"]
+    assert command("qstat -u root", caller=ROOT).out == ""
+
+
+@pytest.mark.parametrize("options", ["-bogus", "-jsv /check", "-sync y", "-@ /more"])
+def test_the_clusters_own_options_must_make_sense_at_every_door(played, options):
+    with pytest.raises(Invalid, match=options.split()[0]):
+        configure(sge_request=options)
+
+
+def test_two_dashes_start_the_arguments_of_a_script_on_standard_input(played):
+    command("qsub -- a b", stdin="true")
+    command("qsub -b y -- echo b")
+    assert (spec_of(1).script, spec_of(1).args, spec_of(2).command) == ("true", ["a", "b"], "echo")
+
+
+def test_an_empty_list_of_resources_asks_for_nothing(played):
+    assert command("qsub -b y -l h_rt=1 -l", "", "true").status == 0
+    assert spec_of(1).resources == {"h_rt": "1"}
+
+
+def test_qrsh_hands_its_command_to_the_wrapper(played):
+    command("qrsh make all", env={"QRSH_WRAPPER": "/bin/wrap"})
+    assert (spec_of(1).command, spec_of(1).args, spec_of(1).use_shell) == ("/bin/wrap", ["make", "all"], False)
+
+
+def test_a_user_without_an_entry_gets_the_automatic_project(played):
+    configuration.create(ROOT, KINDS["projects"], {"guests": {}})
+    configure(auto_user_default_project="guests")
+    assert command(f"qstat -j {played.submit()}").values()["project"] == "guests"
+
+
+def test_a_site_may_forbid_the_exit_codes_that_ask_for_something(played):
+    configure(qmaster_params="FORBID_RESCHEDULE=true,FORBID_APPERROR")
+    played.submit(tasks="1-2")
+    played.settle()
+    for task, status in (1, 99), (2, 100):
+        played.end(1, task, exit_status=status)
+    assert [(run.outcome.fate, run.outcome.shell_status) for run in played.runs(1)] == [("failed", 99), ("failed", 100)]
+    assert command("qstat").out == ""
 
 
 def test_the_environment_is_fetched_only_when_needed_and_v_wins_over_it(played):

@@ -10,7 +10,7 @@ from gridweb.cluster.kinds.settings import GLOBAL, HOST_CONFIGURATION, SCHEDULER
 from gridweb.cluster.resolve import resolve
 from gridweb.language.errors import Invalid
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs" / "differences.md").read_text()
 NAMES = {"queues": "all.q", "hosts": "node1", "host-groups": "@allhosts", "complexes": "cpu", "pes": "smp"}
 VALUES = [
     "true",
@@ -29,6 +29,7 @@ VALUES = [
     "/=1",
     "FO",
     "PTF_MAX_PRIORITY=7",
+    "-j y",
 ]
 
 

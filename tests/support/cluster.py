@@ -4,11 +4,12 @@ import time
 
 from gridweb.accounts.caller import Caller
 from gridweb.accounts.credentials import Agent
+from gridweb.cluster.kinds.settings import GLOBAL
 from gridweb.cluster.setup import create_cluster
 from gridweb.dispatch.cycle import run_cycle
 from gridweb.jobs import rows
 from gridweb.language.spec import JobSpec
-from gridweb.services import agents, jobs, submission
+from gridweb.services import agents, configuration, jobs, submission
 from gridweb.services.targets import Target
 from gridweb_agent.wire import Account, End, JoinRequest, JoinToken, Poll, Reports, RunReport, Start
 
@@ -87,6 +88,11 @@ class PlayedCluster:
 
     def runs(self, job):
         return jobs.runs_of(job)
+
+
+def configure(**settings):
+    """Change the global configuration."""
+    configuration.update(ROOT, GLOBAL, "global", settings)
 
 
 def targets(*ids, tasks=None):

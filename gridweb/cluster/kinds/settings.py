@@ -23,11 +23,12 @@ from gridweb.language.configuration.types import (
     Real,
     Text,
 )
+from gridweb.language.directives import check_defaults
 from gridweb.language.errors import Invalid
 from gridweb.language.reporting import parse_reporting
 from gridweb.language.values import parse_bool, parse_time
 
-SWITCHES = ("SIMULATE_EXECDS", "MONITOR", "PROFILE")
+SWITCHES = ("SIMULATE_EXECDS", "FORBID_RESCHEDULE", "FORBID_APPERROR", "MONITOR", "PROFILE")
 
 
 def switched_on(text: str | None) -> frozenset[str]:
@@ -116,7 +117,10 @@ GLOBAL_FIELDS = (
         Field("token_extend_time", Maybe(TIME, "none"), "none", "How long credentials last; they are renewed in time."),
         kept("shepherd_cmd", WORDS, "none", "A replacement for the shepherd.", True),
         Field(
-            "qmaster_params", PARAMETERS, "none", "Only SIMULATE_EXECDS and JSV_TIMEOUT have effect; the rest is kept."
+            "qmaster_params",
+            PARAMETERS,
+            "none",
+            "SIMULATE_EXECDS, JSV_TIMEOUT, FORBID_RESCHEDULE and FORBID_APPERROR have effect; the rest is kept.",
         ),
         Field(
             "execd_params",
@@ -168,13 +172,24 @@ GLOBAL_FIELDS = (
         Field("max_aj_tasks", Integer(), "75000", "How many tasks an array may have; 0 is no limit."),
         Field("max_u_jobs", Integer(), "0", "How many unfinished jobs one user may have; 0 is no limit."),
         Field("max_jobs", Integer(), "0", "How many unfinished jobs there may be; 0 is no limit."),
-        kept("max_advance_reservations", Integer(), "0", "How many advance reservations may exist.", optional=True),
+        Field("max_advance_reservations", Integer(), "0", "How many may exist; 0 is 1,000.", optional=True),
+    ),
+    *section(
+        "Default options",
+        Field(
+            "sge_request",
+            Maybe(Text(check_defaults), "none"),
+            "none",
+            "Submit options that every job starts from, like -l h_rt=24:0:0.",
+            optional=True,
+        ),
+        Field("sge_qstat", WORDS, "none", "Options that every qstat starts from, like -u *.", optional=True),
     ),
     *section(
         "Automatic users",
         Field("auto_user_oticket", Integer(), "0", "Override tickets of a user who has no entry."),
         Field("auto_user_fshare", Integer(), "0", "Functional shares of a user who has no entry."),
-        kept("auto_user_default_project", Maybe(Name("projects"), "none"), "none", "Such a user's project.", True),
+        Field("auto_user_default_project", Maybe(Name("projects"), "none"), "none", "Such a user's project."),
         kept("auto_user_delete_time", TIME, "86400", "How long such a user's entry outlasts their jobs."),
     ),
     *section(

@@ -22,7 +22,7 @@ class Option(NamedTuple):
 
     @property
     def shows(self) -> bool:
-        return self.flag.startswith(("-s", "-rs"))
+        return self.flag.startswith(("-s", "-rs", "-bonsai"))
 
 
 def common(letters: str, kind: Kind, list_flag: str = "") -> Iterator[Option]:
@@ -101,7 +101,7 @@ _OPTIONS = (
     *(Option(flag, "file", "share tree: set from a file", share_tree.load_file) for flag in ("-Astree", "-Mstree")),
     Option("-dstree", "", "share tree: delete", share_tree.delete),
     Option("-sstree", "", "share tree: show as a file", share_tree.show_file),
-    Option("-sst", "", "share tree: show as an outline", share_tree.show_outline),
+    *(Option(flag, "", "share tree: show as an outline", share_tree.show_outline) for flag in ("-sst", "-bonsai")),
     Option("-astnode", "path=shares...", "share tree: add or change nodes", partial(share_tree.set_nodes, True)),
     Option("-mstnode", "path=shares...", "share tree: change nodes", partial(share_tree.set_nodes, False)),
     Option("-dstnode", "path...", "share tree: delete nodes", share_tree.delete_nodes),

@@ -66,10 +66,19 @@ def list_matching(console: Console, sort: str, attribute: str, pattern: str) -> 
     if sort not in {"queue", "queue_instance", "exechost"}:
         raise Invalid(f'-sobjl does not support "{sort}": use queue, queue_instance or exechost')
     kind = HOST if sort == "exechost" else QUEUE
-    field, objects = kind.field(attribute), configuration.list_objects(kind)
+    objects, by_name = configuration.list_objects(kind), fnmatchcase(kind.name_key or "", attribute)
+    fields = [field for field in kind.fields if fnmatchcase(field.name, attribute)]
+    if not (fields or by_name):
+        raise Invalid(f'unknown attribute name "{attribute}"')
     settings = {name: stored.values for name, stored in objects.items()}
     if sort == "queue_instance":
         every = (each for name, values in settings.items() for each in instances(name, values, "*"))
-        settings = {f"{each['qname']}@{each['hostname']}": each for each in every if attribute in each}
-    names = [name for name, values in settings.items() if fnmatchcase(field.type.show(values[attribute]), pattern)]
+        settings = {f"{each['qname']}@{each['hostname']}": each for each in every}
+
+    def texts(name: str, values: Values) -> Iterator[str]:
+        yield from [name.partition("@")[0]] * by_name
+        for text_of_field in (field.type.show(values[field.name]) for field in fields if field.name in values):
+            yield from (text_of_field, *text_of_field.replace(",", " ").split())
+
+    names = [name for name in settings if any(fnmatchcase(each, pattern) for each in texts(name, settings[name]))]
     console.print(names, names)

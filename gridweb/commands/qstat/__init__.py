@@ -1,5 +1,6 @@
 """qstat: lists jobs and queues."""
 
+from gridweb.cluster.current import current
 from gridweb.commands import queue_options
 from gridweb.commands.arguments import JSON, XML, Arguments, Flag, usage
 from gridweb.commands.call import Call
@@ -27,7 +28,11 @@ FLAGS = (
     XML,
     JSON,
 )
-USAGE = usage("qstat [options]", FLAGS, "Options also come from ~/.sge_qstat and ./.sge_qstat; the later win.")
+USAGE = usage(
+    "qstat [options]",
+    FLAGS,
+    "Options also come from the cluster's sge_qstat, ~/.sge_qstat and ./.sge_qstat; the later win.",
+)
 DEFAULTS = "~/.sge_qstat", ".sge_qstat"
 
 
@@ -48,8 +53,11 @@ def run(call: Call) -> None:
 def _with_defaults(call: Call) -> Arguments:
     """An option replaces the same one of an earlier source."""
     arguments = Arguments(call.sent.argv, FLAGS)
-    for path in reversed(DEFAULTS):
-        words = [word for line in call.defaults(path).split("\n") for word in split_words(line)]
+    sources = {"the cluster's sge_qstat": current().settings.sge_qstat} | {
+        path: call.defaults(path) for path in DEFAULTS
+    }
+    for path, options in reversed(sources.items()):
+        words = [word for line in options.split("\n") for word in split_words(line)]
         try:
             earlier = Arguments(words, FLAGS)
         except Invalid as error:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 
+from msgspec.structs import replace
+
 from gridweb.commands.arguments import Arguments, parse_targets
 from gridweb.commands.call import Call
 from gridweb.commands.entries import check_users
@@ -69,9 +71,8 @@ def _lines(job: Job, reasons: list[str], zone: tzinfo, binding: bool) -> Iterato
     row, submission = job.row, job.submission
     yield from (RULE, line("job_number", row.id), line("exec_file", f"job_scripts/{row.id}"))
     yield line("submission_time", long_time(row.submitted_at, zone))
-    described = spec_lines(
-        job.spec, submission.read_submitter(), submission.host, zone, job.predecessors, job.successors
-    )
+    spec = replace(job.spec, project=row.demand.project)  # which may be its owner's default
+    described = spec_lines(spec, submission.read_submitter(), submission.host, zone, job.predecessors, job.successors)
     yield from (text for text in described if binding or not text.startswith("binding:"))
     live = [run for run in job.runs if run.ended_at is None]
     yield from (line(f"usage      {run.task:4d}", _usage(run.usage)) for run in live)

@@ -38,6 +38,7 @@ class Report:
     finished: list[Entry]
     name_width: int  # of a queue instance
     task_columns: bool  # -t
+    load_name: str  # of the value that stands for load_avg
 
 
 def make_report(call: Call, arguments: Arguments) -> Report:
@@ -48,7 +49,9 @@ def make_report(call: Call, arguments: Arguments) -> Report:
     running, pending, finished = list(entries.running()), entries.pending("d" in groups), entries.finished()
     chosen = sorted_queues(arguments) if full or filtered or roles else []
     if filtered:
-        may_go_there = listing.waiting_for(chosen)
+        may_go_there = listing.waiting_for(
+            queue_options.chosen_queues(arguments, in_any_state=True) if "-qs" in arguments else chosen
+        )
         pending = [entry for entry in pending if may_go_there(entry[0].category_id)]
     width = _name_width(call)
     columns = Columns(
@@ -63,16 +66,16 @@ def make_report(call: Call, arguments: Arguments) -> Report:
     )
     if columns.extended or columns.requests:
         columns.requested = listing.requests_of({job.id for job, _, _ in (*running, *pending, *finished)})
-    sections = None
+    sections, load_name = None, call.sent.env.get("SGE_LOAD_AVG") or "load_avg"
     if full:
-        sections, running = _sections(arguments, chosen, by_instance(running, roles)), []
+        sections, running = _sections(arguments, chosen, by_instance(running, roles), load_name), []
     elif roles:
         placed = by_instance(running, roles)
         running = [entry for queue in chosen for entry in placed.get(queue.name, ())]
     elif filtered:
         names = {queue.name for queue in chosen}
         running = [entry for entry in running if entry[1].queue in names]
-    return Report(columns, sections, running, pending, finished, width, "-t" in arguments)
+    return Report(columns, sections, running, pending, finished, width, "-t" in arguments, load_name)
 
 
 def sorted_queues(arguments: Arguments) -> list[QueueInfo]:
@@ -91,7 +94,9 @@ def _name_width(call: Call) -> int:
     return width if width > 0 else max([QUEUE_WIDTH, *(len(queue.name) for queue in queues.queue_instances())])
 
 
-def _sections(arguments: Arguments, chosen: list[QueueInfo], placed: dict[str, list[Entry]]) -> list[Section]:
+def _sections(
+    arguments: Arguments, chosen: list[QueueInfo], placed: dict[str, list[Entry]], load_name: str
+) -> list[Section]:
     explained = arguments.text("-explain")
     if unknown := set(explained) - set("aAcE,"):
         raise Invalid(f"wrong character '{min(unknown)}' for -explain option")
@@ -101,9 +106,9 @@ def _sections(arguments: Arguments, chosen: list[QueueInfo], placed: dict[str, l
     sections = []
     for queue in chosen:
         load = loads.get(queue.host, {})
-        average, arch = load.get("load_avg"), load.get("arch")
+        average, arch = load.get(load_name), load.get("arch")
         reasons = [(each.letter, each.reason) for each in queue.conditions if each.letter in explained]
-        figures = None if average is None else float(average), None if arch is None else str(arch)
+        figures = None if average is None or isinstance(average, str) else average, None if arch is None else str(arch)
         sections.append(Section(queue, *figures, reasons, [], placed.get(queue.name, [])))
     if "-F" in arguments:
         for section, left in zip(sections, queues.resources([(each.queue, each.host) for each in chosen]), strict=True):

@@ -23,7 +23,8 @@ def lines(report: Report) -> list[str]:
 def _full(report: Report, sections: list[Section], table: Table) -> Iterator[str]:
     width, extended = report.name_width, report.columns.extended
     if sections:
-        yield f"{'queuename':{width}.{width}} qtype resv/used/tot. load_avg arch          states"
+        load_name = one_line(report.load_name)
+        yield f"{'queuename':{width}.{width}} qtype resv/used/tot. {load_name:8.8} arch          states"
     for section in sections:
         queue = section.queue
         slots = f"{queue.reserved}/{queue.used}/{queue.slots}"

@@ -2,6 +2,7 @@
 
 from collections import deque
 
+from gridweb.cluster.current import current
 from gridweb.commands.arguments import usage
 from gridweb.commands.call import Call
 from gridweb.commands.job_text import describe_spec
@@ -16,7 +17,7 @@ from gridweb.commands.submitting import (
     verdict,
 )
 from gridweb.language.errors import Conflict, Denied, Invalid, Unavailable
-from gridweb.language.option_sources import BadOption, Reader, gather
+from gridweb.language.option_sources import BadOption, Reader, Setting, gather
 from gridweb.language.options import OPTIONS, Request
 from gridweb.language.spec import JobSpec
 from gridweb.language.validation import checked
@@ -26,8 +27,8 @@ from gridweb.services.slips import find_slips
 USAGE = usage(
     "qsub [options] [script|command|- [arguments]]",
     OPTIONS.values(),
-    "Options come from ~/.sge_request, ./.sge_request, the script's #$ lines and the command line; the later win.",
-    "With no script, it is read from standard input.",
+    "Options come from the cluster's sge_request, ~/.sge_request, ./.sge_request, #$ lines and the command line.",
+    "The later win. With no script, it is read from standard input.",
 )
 DEFAULTS = "~/.sge_request", ".sge_request"
 SUBMITTERS_VARIABLES = "HOME", "LOGNAME", "MAIL", "PATH", "SHELL", "TZ"
@@ -61,10 +62,10 @@ def run(call: Call) -> None:
 
 def _read(call: Call) -> tuple[Request, JobSpec]:
     reader, words, around = Reader(call.file), deque(call.sent.argv), surroundings(call)
-    defaults, line = [reader.file(call.defaults(path)) for path in DEFAULTS], reader.command_line(words)
-    if words and words[0] == "--":
-        words.popleft()
+    defaults, line = default_settings(call, reader), reader.command_line(words)
     path = words.popleft() if words else "-"
+    if path == "--":  # the script's arguments follow, or else the command of -b y
+        path = words.popleft() if words and gather([*defaults, line], around).binary else "-"
     request, script = gather([*defaults, line], around), None
     if not request.binary:  # -b and -C decide whether and how the script is read, so they are looked at first
         script = _script(call, path)
@@ -78,6 +79,10 @@ def _read(call: Call) -> tuple[Request, JobSpec]:
     else:
         spec.script, spec.script_name = script, spec.script_name if path == "-" else path
     return request, spec
+
+
+def default_settings(call: Call, reader: Reader) -> list[list[Setting]]:
+    return [reader.file(text) for text in (current().settings.sge_request, *map(call.defaults, DEFAULTS))]
 
 
 def _script(call: Call, path: str) -> str:

@@ -11,9 +11,10 @@ from gridweb.commands.formats import as_json
 from gridweb.commands.outcomes import task_texts
 from gridweb.jobs.results import Result, signal_name
 from gridweb.language.errors import Invalid
-from gridweb.services import jobs
+from gridweb.services import control, jobs
 from gridweb.services.endings import endings_since
 from gridweb.services.jobs import Id
+from gridweb.services.targets import Target
 
 
 class Wait(msgspec.Struct, array_like=True):
@@ -36,6 +37,10 @@ def resume(call: Call, state: str) -> None:
         wait = msgspec.json.decode(state, type=Wait)
     except ValueError:
         raise Invalid("qsub came back without the state that it was given") from None
+    if call.sent.interrupted:
+        control.delete(call.caller, [Target(str(wait.job))])
+        call.fail(f"Interrupted! Job {wait.job} is deleted.")
+        return
     if wait.for_start:
         _look_for_start(call, wait)
     if wait.for_end and not wait.for_start:
