@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Debian's Python comes with neither pip nor ensurepip, so pip is run from its own wheel.
 PIP := $(wildcard tools/vendor/pip-*.whl)
 
-.PHONY: run test test-postgresql lint conformance bench
+.PHONY: run test test-extras test-postgresql lint conformance bench
 
 run: .venv/installed
 	@exec $(BIN)/gridweb up $(ARGS)
@@ -14,6 +14,10 @@ test: .venv/installed-dev
 # The tests that use a database, on PostgreSQL and Redis, and those of failover. It needs Debian's packages of both.
 test-postgresql:
 	GRIDWEB_TEST_DATABASE=postgresql $(MAKE) test
+
+# LDAP and OIDC against real servers, and the API against generated requests. See .ci/run for the Debian packages.
+test-extras: .venv/installed-extras
+	$(BIN)/pytest tests/extras $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -41,4 +45,8 @@ $(BIN)/pip:
 
 .venv/installed-dev: requirements-dev.txt requirements-scaled.txt .venv/installed
 	$(BIN)/pip install --quiet --requirement requirements-dev.txt
+	@touch $@
+
+.venv/installed-extras: requirements-extras.txt .venv/installed-dev
+	$(BIN)/pip install --quiet --requirement requirements-extras.txt
 	@touch $@

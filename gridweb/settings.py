@@ -73,8 +73,17 @@ STATICFILES_DIRS = [ASSETS / "static"]
 # For the pages. The API and the q-commands take no cookies, and are served without any.
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "gridweb.dashboard.middleware.secure_cookies",
     "django.middleware.csrf.CsrfViewMiddleware",
     "gridweb.dashboard.middleware.DashboardMiddleware",
+]
+CSRF_COOKIE_SECURE = CSRF_COOKIE_HTTPONLY = True
+SECURE_HSTS_SECONDS = 365 * 86400
+SILENCED_SYSTEM_CHECKS = [
+    "security.W008",  # beyond loopback there is no plain port to redirect from
+    "security.W005",  # HSTS for subdomains, and its preload list, bind other servers of the site
+    "security.W021",
 ]
 TEMPLATES = [
     {

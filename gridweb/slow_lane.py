@@ -3,7 +3,7 @@
 import threading
 from typing import Literal
 
-Lane = Literal["verifiers", "files"]
+Lane = Literal["verifiers", "files", "sign-in"]
 
 _thread = threading.local()
 

@@ -2,11 +2,13 @@
 
 import logging
 import os
+import re
 from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 
 MAX_BYTES = 10 * 2**20
 OLD_FILES = 5
+SECRET = re.compile(r"gw_[\w-]{43}")
 
 
 class PrivateFileHandler(RotatingFileHandler):
@@ -15,12 +17,17 @@ class PrivateFileHandler(RotatingFileHandler):
         return open(descriptor, "a", encoding="utf-8", errors="backslashreplace")
 
 
+class Discreet(logging.Formatter):
+    """A credential can reach a message in a sign-in link's path, or in an exception's text."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return SECRET.sub("gw_...", super().format(record))
+
+
 def configure(path: str, level: str) -> None:
     terminal = logging.StreamHandler()
     terminal.setLevel(logging.WARNING)
-    logging.basicConfig(
-        level=level,
-        format="%(asctime)s %(levelname)s %(name)s: %(message)s",
-        handlers=[PrivateFileHandler(path, maxBytes=MAX_BYTES, backupCount=OLD_FILES), terminal],
-        force=True,
-    )
+    handlers = PrivateFileHandler(path, maxBytes=MAX_BYTES, backupCount=OLD_FILES), terminal
+    for handler in handlers:
+        handler.setFormatter(Discreet("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logging.basicConfig(level=level, handlers=handlers, force=True)

@@ -39,6 +39,8 @@ def main() -> None:
     os.umask(0o022)
     try:
         token = _token(options.join)
+        if options.join:
+            _start_again_without(options.join)
         data = datadir.DataDirectory(options.data)
         logs.configure(data.log, "INFO")
         asyncio.run(_run(options, token, data))
@@ -73,6 +75,12 @@ def _token(given: str | None) -> JoinToken | None:
         if token.url.startswith((UNIX, "https://")):
             return token
     raise Fatal("that is not a join token: give all of what `gridweb join-token` prints")
+
+
+def _start_again_without(token: str) -> None:
+    """Every user can read a process's arguments, and only its owner its environment."""
+    arguments = [argument.replace(token, "") for argument in sys.orig_argv[1:]]
+    os.execve(sys.executable, [sys.executable, *arguments], os.environ | {TOKEN_VARIABLE: token})
 
 
 def _applicant(options: argparse.Namespace, instance: str) -> JoinRequest:

@@ -38,6 +38,8 @@ Instance = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{0,32}\Z")]  # one dat
 Wanted = Literal["run", "suspend", "kill"]
 Attachment = Literal["pipes", "terminal"]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+Small = Annotated[int, msgspec.Meta(ge=SEAT, le=2**31 - 1)]
+Figure = Annotated[float, msgspec.Meta(ge=-1e30, le=1e30)]  # neither infinite nor NaN, which would spoil every sum
 Cells = Annotated[int, msgspec.Meta(ge=0, le=2**16 - 1)]
 # The step at which a run failed, other than by its own exit status.
 Failure = Literal[
@@ -65,7 +67,11 @@ def encode(message: object) -> bytes:
 
 
 def decode(text: bytes | str, kind: type[Message]) -> Message:
-    return msgspec.convert(json.loads(text), kind)
+    """Raises ValueError."""
+    try:
+        return msgspec.convert(json.loads(text), kind)
+    except RecursionError:
+        raise ValueError("the JSON is nested too deeply") from None
 
 
 class Wire(msgspec.Struct, omit_defaults=True):
@@ -111,10 +117,10 @@ class Account(Wire):
 
 
 class RunKey(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
-    job: int
-    task: int  # 1 for a job that is no array
-    attempt: int
-    member: int = 0  # within a tightly integrated run: SEAT, or the number of a task of `qrsh -inherit`
+    job: Count
+    task: Small  # 1 for a job that is no array
+    attempt: Small
+    member: Small = 0  # within a tightly integrated run: SEAT, or the number of a task of `qrsh -inherit`
 
     def with_member(self, member: int) -> "RunKey":
         return RunKey(self.job, self.task, self.attempt, member)
@@ -292,7 +298,7 @@ class FileReply(Wire):
 
 
 class Poll(Wire):
-    after: int  # the highest serial that this agent process has received
+    after: Count  # the highest serial that this agent process has received
     settings_stamp: str
     instance: Instance = ""
 
@@ -306,16 +312,16 @@ class Orders(Wire):
 
 
 class Start(Wire):
-    at: float
+    at: Figure
     stdout: str  # the absolute paths that were opened
     stderr: str
     binding: str = ""  # if asked for: the topology with the job's cores in lower case, or "unbound: " and why
 
 
 class End(Wire):
-    at: float
-    exit_status: int | None = None  # None if a signal ended it, or if it never ran
-    signal: int | None = None
+    at: Figure
+    exit_status: Small | None = None  # None if a signal ended it, or if it never ran
+    signal: Small | None = None
     core_dumped: bool = False
     failure: Failure | None = None
     reason: str = ""  # a plain sentence, with every failure
@@ -324,7 +330,7 @@ class End(Wire):
     host_lacks: bool = False  # the owner's account or home, or a shell: nothing that a user could have removed
     # Non-zero figures by qacct's names: ru_utime, ru_stime, ru_maxrss (KiB)... cpu (s), mem (GiB s), io (GiB),
     # maxvmem (bytes).
-    usage: dict[str, float] = {}
+    usage: dict[str, Figure] = {}
 
 
 class RunReport(Wire):
@@ -334,14 +340,14 @@ class RunReport(Wire):
     serial: int = 0  # of the newest order that it has obeyed
     start: Start | None = None  # None if the job's own process never started
     end: End | None = None
-    usage: dict[str, float] = {}  # of a live run, with each load report: cpu, mem, io, vmem, maxvmem, rss, maxrss
+    usage: dict[str, Figure] = {}  # of a live run, with each load report: cpu, mem, io, vmem, maxvmem, rss, maxrss
     output: Output | None = None  # if a qrsh is attached; also with each load report
 
 
 class Sender(Wire, array_like=True):
     instance: Instance
-    clock: float  # puts the reports of one instance in order
-    age: float  # the seconds since this agent process started
+    clock: Figure  # puts the reports of one instance in order
+    age: Figure  # the seconds since this agent process started
 
 
 class Reports(Wire):

@@ -1,6 +1,9 @@
 """Where this server can be reached. `gridweb up` says, once it listens."""
 
+import socket
 from dataclasses import dataclass
+
+from gridweb.language.hostnames import host_key
 
 
 @dataclass
@@ -11,3 +14,7 @@ class Address:
 
 
 address = Address()
+
+
+def server_host() -> str:
+    return host_key(socket.gethostname())

@@ -1,12 +1,15 @@
 """Making and recognising credentials."""
 
 import hashlib
+import re
 import secrets
 import time
 from dataclasses import dataclass
 
 from django.db import transaction
+from django.db.models import Q
 
+from gridweb import wake
 from gridweb.accounts.caller import Caller
 from gridweb.accounts.models import Credential
 from gridweb.database import sql
@@ -16,6 +19,7 @@ from gridweb_agent.wire import Account, encode
 Kind = Credential.Kind
 FIELDS = [field.attname for field in Credential._meta.fields]
 COLUMNS = sql.quoted(FIELDS)
+USER_NAME = re.compile(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,255}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +33,8 @@ class Agent:
     def vouch(self, account: Account) -> Caller:
         if account.uid == 0 or account.name == "root":
             raise Denied(f'denied: host "{self.host}" cannot vouch for root; use an ordinary account or a token')
+        if not USER_NAME.fullmatch(account.name):
+            raise Denied(f"denied: {account.name[:80]!a} is not a user's name")
         if self.only_user not in (None, account.name):
             raise Denied(f'denied: the agent on "{self.host}" vouches only for "{self.only_user}"')
         return Caller(account, self.host, vouched=True, unproven=self.unproven)
@@ -36,9 +42,27 @@ class Agent:
 
 def issue(kind: Kind, caller: Caller, lifetime: float | None, label: str = "") -> tuple[Credential, str]:
     """A credential exactly as strong as the caller, and its secret."""
-    standing = {"host": caller.host, "vouched": caller.vouched, "unproven": caller.unproven}
-    account = encode(caller.account).decode()
-    return _create(lifetime, kind=kind, label=label, owner=caller.name, account=account, **standing)
+    with transaction.atomic():
+        check_enabled(caller.name)
+        return _create(lifetime, kind=kind, label=label, **standing(caller))
+
+
+def standing(caller: Caller) -> dict[str, object]:
+    """The fields of a proof that stands for this caller."""
+    origin = {"host": caller.host, "vouched": caller.vouched, "unproven": caller.unproven}
+    return {"owner": caller.name, "account": encode(caller.account).decode(), **origin}
+
+
+def check_enabled(user: str) -> None:
+    if sql.select("SELECT 1 FROM accounts_disableduser WHERE name = %s", [user]):
+        raise Denied(f'denied: a manager has disabled the account "{user}"')
+
+
+def end(chosen: Q, sparing: str = "") -> int:
+    """Open pages and waiting requests look at their credential again. Returns how many have ended."""
+    with transaction.atomic():
+        wake.on_commit(wake.CREDENTIALS)
+        return Credential.objects.filter(chosen).exclude(digest=_digest(sparing)).delete()[0]
 
 
 def issue_to_host(agent: Agent) -> str:

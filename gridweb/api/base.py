@@ -13,14 +13,12 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from gridweb.accounts.caller import Caller
-from gridweb.language.errors import Invalid, Refusal
+from gridweb.language.errors import STATUSES, Invalid, Refusal
 from gridweb.language.typed import convert
 from gridweb.services.identity import identify_user
 from gridweb_agent.wire import encode
 
 Item = TypeVar("Item")
-STATUSES = {"invalid": 400, "unauthenticated": 401, "denied": 403, "not_found": 404, "conflict": 409}
-STATUSES |= {"limit_reached": 429, "unavailable": 503}
 
 log = logging.getLogger(__name__)
 

@@ -79,7 +79,7 @@ class Drains(Endpoint):
 
 
 class Hosts(Endpoint):
-    @documented("list_hosts", list[queues.HostInfo])
+    @documented("list_host_states", list[queues.HostInfo])
     def get(self, request: Request) -> HttpResponse:
         """Each execution host, with its last load report."""
         return reply(queues.execution_hosts())
@@ -140,7 +140,7 @@ urlpatterns = [
     path("queues/drains", Drains.as_view()),
     path("hosts", Hosts.as_view()),
     path("hosts/join-tokens", JoinTokens.as_view()),
-    path("hosts/<name>", Host.as_view()),
+    path("hosts/<str:name>", Host.as_view()),
     path("scheduler/backlog", Backlog.as_view()),
     path("scheduler/cycles", Cycles.as_view()),
     path("accounting", Records.as_view()),

@@ -1,4 +1,4 @@
-"""The closer looks that some pages give: at oneself, at one task, and at one queue."""
+"""The closer looks that some pages give: at one task, and at one queue."""
 
 import msgspec
 from django.http import HttpResponse
@@ -9,28 +9,12 @@ from gridweb.api.base import Endpoint, reply
 from gridweb.api.schema import documented
 from gridweb.cluster.kinds.queues import QUEUE
 from gridweb.services import configuration, occupancy, queues
-from gridweb.services.permissions import is_manager, is_operator
 from gridweb.services.tasks import TaskDetail, task_detail
-
-
-class Identity(msgspec.Struct):
-    name: str
-    host: str
-    is_operator: bool
-    is_manager: bool
 
 
 class InstanceDetail(msgspec.Struct):
     instance: queues.QueueInfo
     consumables: list[occupancy.Stock]
-
-
-class Me(Endpoint):
-    @documented("get_identity", Identity)
-    def get(self, request: Request) -> HttpResponse:
-        """Who the server takes you for."""
-        caller = self.caller
-        return reply(Identity(caller.name, caller.host, is_operator(caller), is_manager(caller)))
 
 
 class Task(Endpoint):
@@ -58,8 +42,7 @@ class Consumables(Endpoint):
 
 
 urlpatterns = [
-    path("me", Me.as_view()),
     path("jobs/<int:job>/tasks/<int:task>", Task.as_view()),
-    path("queues/<name>/instances", Queue.as_view()),
+    path("queues/<str:name>/instances", Queue.as_view()),
     path("consumables", Consumables.as_view()),
 ]

@@ -63,5 +63,5 @@ urlpatterns = [
     path("jobs/slips", Slips.as_view()),
     path("directories", Directories.as_view()),
     path("templates", Templates.as_view()),
-    path("templates/<name>", Template.as_view()),
+    path("templates/<str:name>", Template.as_view()),
 ]

@@ -1,7 +1,8 @@
 from django.urls import path, re_path
-from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
+from drf_spectacular.views import SpectacularJSONAPIView
 
 from gridweb.api import (
+    access,
     accounts,
     advance,
     agents,
@@ -20,6 +21,7 @@ from gridweb.api import (
     terminals,
 )
 from gridweb.api.base import no_such_endpoint
+from gridweb.api.reference import Reference
 
 urlpatterns = [
     *agents.urlpatterns,
@@ -37,12 +39,13 @@ urlpatterns = [
     *cluster.urlpatterns,
     *configuration.urlpatterns,
     *accounts.urlpatterns,
+    *access.urlpatterns,
     *alerts.urlpatterns,
     # The `gridweb` command asks here, through the q-commands' quick connection.
     path("commands/gridweb/sign-in-link", accounts.SignInLinks.as_view(schema=None)),
     path("commands/gridweb/token", accounts.Tokens.as_view(schema=None)),
     path("commands/gridweb/join-token", cluster.JoinTokens.as_view(schema=None)),
     path("schema", SpectacularJSONAPIView.as_view(), name="api-schema"),
-    path("docs", SpectacularSwaggerSplitView.as_view(url_name="api-schema"), name="api-docs"),
+    path("docs", Reference.as_view(url_name="api-schema"), name="api-docs"),
     re_path("", no_such_endpoint),
 ]

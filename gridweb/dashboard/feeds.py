@@ -59,7 +59,7 @@ class Feed:
 
     @property
     def topics(self) -> set[str]:
-        return self.page.topics_for(self.arguments)
+        return {wake.CREDENTIALS, *self.page.topics_for(self.arguments)}
 
     def look(self, stale_since: float, alike: list[View]) -> float:
         """`alike` are the other views of this URL, which may save work. Returns the processor time that it took."""

@@ -4,24 +4,32 @@ from collections.abc import Callable
 
 from django.http import HttpResponse
 
+from gridweb.accounts.content_policy import POLICY
 from gridweb.dashboard.responses import NEWS_COOKIE, Visit, from_htmx, page, redirect, toast
-from gridweb.dashboard.sessions import COOKIE
-from gridweb.language.errors import Refusal
+from gridweb.dashboard.sessions import COOKIE, sign_in_page
+from gridweb.language.errors import STATUSES, Refusal
 from gridweb.services.accounts import signed_in
 
-# Style attributes size bars and place nodes. No script, stylesheet or handler may be inline.
-POLICY = (
-    "default-src 'self'; img-src 'self' data:; style-src-attr 'unsafe-inline'; object-src 'none'; "
-    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-)
-REFUSALS = {
-    "invalid": (400, "That cannot be done"),
-    "denied": (403, "That is not allowed"),
-    "not_found": (404, "Not found"),
-    "conflict": (409, "That cannot be done now"),
-    "limit_reached": (429, "A limit is reached"),
-    "unavailable": (503, "No answer"),
+TITLES = {
+    "invalid": "That cannot be done",
+    "denied": "That is not allowed",
+    "not_found": "Not found",
+    "conflict": "That cannot be done now",
+    "limit_reached": "A limit is reached",
+    "unavailable": "No answer",
 }
+
+
+def secure_cookies(get_response: Callable[[Visit], HttpResponse]) -> Callable[[Visit], HttpResponse]:
+    """A cookie that is set over TLS goes back only over TLS. Plain HTTP is spoken on loopback alone."""
+
+    def respond(request: Visit) -> HttpResponse:
+        response = get_response(request)
+        for cookie in response.cookies.values():
+            cookie["secure"] = request.is_secure()
+        return response
+
+    return respond
 
 
 class DashboardMiddleware:
@@ -36,7 +44,7 @@ class DashboardMiddleware:
         elif from_htmx(request):
             response = redirect(request, "/")
         else:
-            response = page(request, "signed_out.html", status=200 if request.path == "/" else 403)
+            response = sign_in_page(request, 200 if request.path == "/" else 403)
         response.setdefault("Content-Security-Policy", POLICY)
         response["Cache-Control"] = "no-store"
         if NEWS_COOKIE in request.COOKIES and NEWS_COOKIE not in response.cookies:
@@ -48,5 +56,5 @@ class DashboardMiddleware:
             return None
         if from_htmx(request):
             return toast(exception.message, "danger")
-        status, title = REFUSALS[exception.code]
+        status, title = STATUSES[exception.code], TITLES[exception.code]
         return page(request, "refusal.html", {"status": status, "title": title, "message": exception.message}, status)

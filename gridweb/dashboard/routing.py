@@ -1,7 +1,6 @@
 """The websocket of a live page, at `/live` followed by the page's own URL."""
 
 from typing import Any
-from urllib.parse import urlsplit
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.http import QueryDict
@@ -36,7 +35,8 @@ def _wanted_feed(scope: Any) -> Feed | None:
     headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
     session = parse_cookie(headers.get("cookie", "")).get(COOKIE)
     # Any site can open a socket that carries our cookie, but it cannot forge the origin.
-    if not session or urlsplit(headers.get("origin", "")).netloc != headers.get("host"):
+    schemes = ("https",) if scope.get("scheme") == "wss" else ("https", "http")  # a proxy may have ended the TLS
+    if not session or headers.get("origin") not in {f"{scheme}://{headers.get('host')}" for scheme in schemes}:
         return None
     path, query = scope["path"].removeprefix(SOCKET_PREFIX), scope["query_string"].decode("latin-1")
     try:

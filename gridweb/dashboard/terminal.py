@@ -4,8 +4,8 @@ import msgspec
 from django.http import HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
+from gridweb.accounts.content_policy import WITH_INLINE_STYLES
 from gridweb.dashboard.job_page import TaskId
-from gridweb.dashboard.middleware import POLICY
 from gridweb.dashboard.queries import asked
 from gridweb.dashboard.responses import Visit, page, redirect
 from gridweb.language.errors import Invalid
@@ -63,7 +63,7 @@ def screen(request: Visit, job_id: int) -> HttpResponse:
     key = RunKey(job_id, place.task, place.attempt, place.shell)
     job = streams.job_with_terminal(request.caller, key)
     response = page(request, "jobs/terminal.html", {"job": job, "key": key})
-    response["Content-Security-Policy"] = f"{POLICY}; style-src 'self' 'unsafe-inline'"  # xterm.js writes its own
+    response["Content-Security-Policy"] = WITH_INLINE_STYLES  # xterm.js writes its own
     return response
 
 

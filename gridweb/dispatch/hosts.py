@@ -66,6 +66,11 @@ def forget(host: str) -> None:
     _clear_alerts(host)
 
 
+def shut_out(host: str) -> None:
+    """Its runs are from now on those of a lost host."""
+    HostState.objects.filter(name=host).update(heard=False, serial=_changed())
+
+
 def hear(host: str, load: Mapping[str, float | str], global_load: Mapping[str, str]) -> None:
     serial, now = _changed(), time.time()
     HostState.objects.filter(name=host).update(load=_text(load), heard_at=now, heard=True, serial=serial)

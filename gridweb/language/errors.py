@@ -2,6 +2,9 @@
 
 from typing import Self
 
+STATUSES = {"invalid": 400, "unauthenticated": 401, "denied": 403, "not_found": 404, "conflict": 409}  # in HTTP
+STATUSES |= {"limit_reached": 429, "unavailable": 503}
+
 
 class Refusal(Exception):
     code = "refused"

@@ -27,7 +27,7 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
 # There are at most as many verifiers as their lane has threads.
-LANES = {lane: ThreadPoolExecutor(threads, lane) for lane, threads in (("verifiers", 8), ("files", 32))}
+LANES = {lane: ThreadPoolExecutor(threads, lane) for lane, threads in (("verifiers", 8), ("files", 32), ("sign-in", 4))}
 
 
 class Bridge:

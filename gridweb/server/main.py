@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gridweb.datadir import DATABASE, default_data_directory
-from gridweb.server import sockets
+from gridweb.server import account_commands, sockets
 from gridweb_client import places
 from gridweb_client.connection import Connection, Failure
 
@@ -55,6 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     tokens = command("token", token)
     tokens.add_argument("label", nargs="?", default="command line", help="what it is for")
     tokens.add_argument("--days", type=int, help="let it expire")
+    account_commands.add_to(command)
     return parser
 
 

@@ -1,5 +1,6 @@
 """Who may do what. A manager may do all that an operator may."""
 
+from gridweb.accounts.address import server_host
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.current import current
 from gridweb.language.errors import Denied
@@ -18,6 +19,14 @@ def is_manager(caller: Caller) -> bool:
 def is_operator(caller: Caller) -> bool:
     configuration = current()
     return (caller.name in configuration.operators or caller.name in configuration.managers) and _trusted(caller)
+
+
+def hosts_barred_to(caller: Caller) -> tuple[str, ...]:
+    """Where a job would give the caller a role that is withheld now: on an admin host, its owner's name is enough."""
+    configuration = current()
+    if _trusted(caller) or not (caller.name in configuration.managers or caller.name in configuration.operators):
+        return ()
+    return tuple(sorted({*configuration.admin_hosts, server_host()}))
 
 
 def require_manager(caller: Caller) -> None:

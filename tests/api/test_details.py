@@ -4,11 +4,6 @@ from gridweb.services import control
 from support.cluster import ALICE, targets
 
 
-def test_me_names_the_caller_and_their_roles(alice, root):
-    assert alice("GET", "me").json() == {"name": "alice", "host": "master", "is_operator": False, "is_manager": False}
-    assert root("GET", "me").json()["is_manager"]
-
-
 def test_a_task_tells_its_holds_suspension_and_limits(played, alice):
     job = played.submit(tasks="1-3:2", max_running=1, resources={"h_rt": 60})
     played.settle()

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from gridweb.dashboard.admin import account, changes, editor, hosts, objects, queues, scheduler
+from gridweb.dashboard.admin import access, account, changes, editor, hosts, objects, queues, scheduler
 
 urlpatterns = [
     path("queues", queues.queue_list),
@@ -22,4 +22,10 @@ urlpatterns = [
     path("account", account.account_page),
     path("account/tokens", account.create_token),
     path("account/tokens/<int:token_id>/revoke", account.revoke_token),
+    path("account/password", account.set_password),
+    path("account/password/remove", account.remove_password),
+    path("account/access", access.access_page),
+    path("account/access/disable", access.disable),
+    path("account/access/enable", access.enable),
+    path("account/access/hosts/<name>/revoke", access.revoke_host),
 ]
