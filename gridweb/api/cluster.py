@@ -8,7 +8,7 @@ from django.urls import path
 from msgspec import Meta
 from rest_framework.request import Request
 
-from gridweb.api.base import Endpoint, Page, body, page, query, reply
+from gridweb.api.base import Endpoint, Page, body, query, reply
 from gridweb.api.schema import documented
 from gridweb.dispatch.monitor import CycleRecord
 from gridweb.services import accounting, agents, backlog, occupancy, queues, scheduling
@@ -47,6 +47,7 @@ class Joiner(msgspec.Struct, forbid_unknown_fields=True):
 class RecordQuery(RecordFilter):
     cursor: Id = 0
     limit: PageSize = 1000
+    thorough: Annotated[bool, Meta(description="Fill the page, however many records that has to read.")] = False
 
 
 class TotalQuery(RecordFilter):
@@ -120,10 +121,8 @@ class Records(Endpoint):
     def get(self, request: Request) -> HttpResponse:
         """One record for each finished run."""
         wanted = query(request, RecordQuery)
-        found = accounting.records(wanted, wanted.cursor, wanted.limit)
-        return page(
-            [accounting.describe_record(record) for record in found], found[-1].run.id if found else None, wanted.limit
-        )
+        found, cursor = accounting.search(wanted, wanted.cursor, wanted.limit, wanted.thorough)
+        return reply(Page([accounting.describe_record(record) for record in found], cursor))
 
 
 class Totals(Endpoint):

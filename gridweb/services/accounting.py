@@ -17,8 +17,8 @@ from gridweb.language.hostnames import host_key
 from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import Time
 from gridweb.services.descriptions import RunInfo, describe_run
-from gridweb.services.jobs import AMONG_IDS, Id, Text, few_ids
-from gridweb.summaries.days import first_run_since
+from gridweb.services.jobs import AMONG_IDS, SEARCHED_JOBS, Id, Text, few_ids
+from gridweb.summaries.hours import first_run_since
 from gridweb.summaries.models import KEYS
 from gridweb.summaries.sources import RECORDS, SUMMARIES, SUMS
 from gridweb_agent.wire import End, decode
@@ -105,21 +105,38 @@ class Total(msgspec.Struct):
 
 def records(wanted: RecordFilter, after: int = 0, limit: int = rows.MAX_ID) -> list[Record]:
     """In order of dispatch, from the one after the run with the id `after`."""
-
-    def page(tests: Tests) -> list[Record]:
-        condition, values = _all_of(tests)
-        return list(map(_record, sql.select(f"{SELECT} WHERE {condition} ORDER BY id LIMIT %s", [*values, limit])))
-
     first, last = _span(wanted)
     first = max(first, min(after + 1, rows.MAX_ID))
-    tests = _of_keys(wanted) | _of_runs(wanted) | {"id >= %s": first, "id <= %s": last}
+
+    def page(tests: Tests) -> list[Record]:
+        return _matching(wanted, {"id >= %s": first, "id <= %s": last} | tests, limit)
+
     if limit < rows.MAX_ID:
         if few := _narrowing(wanted, limit):
-            return page(tests | few)
+            return page(few)
         # Where matches are common, the very next records fill the page.
-        if len(found := page(tests | {"id <= %s": min(last, first + LOOK_AHEAD * limit)})) == limit:
+        if len(found := page({"id <= %s": min(last, first + LOOK_AHEAD * limit)})) == limit:
             return found
-    return page(tests | _narrowing(wanted, FEW))
+    return page(_narrowing(wanted, FEW))
+
+
+def search(wanted: RecordFilter, after: int, limit: int, thorough: bool) -> tuple[list[Record], int | None]:
+    """One page, and where to go on. No index finds a pattern that starts with a wildcard, so that one stops early."""
+    edge = None
+    if (wanted.job or "").startswith(("*", "?", "[")) and not thorough:
+        statement = "SELECT id FROM jobs_run WHERE id > %s ORDER BY id LIMIT 1 OFFSET %s"
+        edge = next((id for (id,) in sql.select(statement, [after, max(SEARCHED_JOBS, limit) - 1])), None)
+    found = (
+        records(wanted, after, limit)
+        if edge is None
+        else _matching(wanted, {"id > %s": after, "id <= %s": edge}, limit)
+    )
+    return found, found[-1].run.id if len(found) == limit else edge
+
+
+def _matching(wanted: RecordFilter, bounds: Tests, limit: int) -> list[Record]:
+    condition, values = _all_of(_of_keys(wanted) | _of_runs(wanted) | bounds)
+    return list(map(_record, sql.select(f"{SELECT} WHERE {condition} ORDER BY id LIMIT %s", [*values, limit])))
 
 
 def records_by_id(ids: Collection[int]) -> list[Record]:

@@ -38,7 +38,6 @@ class DailyUse(models.Model):
     owner = models.CharField(max_length=255)
     project = models.CharField(max_length=255)
     queue = models.CharField(max_length=255)
-    first_run = models.BigIntegerField()
     runs = models.BigIntegerField()
     failed = models.BigIntegerField()
     wallclock = models.FloatField()
@@ -47,3 +46,8 @@ class DailyUse(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["day", "owner", "project", "queue"], name="one_daily_use")]
+
+
+class Hour(models.Model):
+    ended_in = models.BigIntegerField(primary_key=True)  # hours since 1970
+    first_run = models.BigIntegerField()

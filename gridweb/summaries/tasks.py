@@ -3,6 +3,7 @@
 from celery import shared_task
 
 from gridweb.summaries.days import DAYS
+from gridweb.summaries.hours import HOURS
 from gridweb.summaries.sources import SUMMARIES
 
 
@@ -10,3 +11,4 @@ from gridweb.summaries.sources import SUMMARIES
 def add_up() -> None:
     SUMMARIES.add_up()
     DAYS.add_up()
+    HOURS.add_up()

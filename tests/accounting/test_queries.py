@@ -43,6 +43,7 @@ def test_an_index_finds_what_reading_everything_does(played, monkeypatch, few):
 
 def test_pages_of_any_size_hold_every_match_in_order(played, monkeypatch):
     monkeypatch.setattr(accounting, "FEW", 20)
+    monkeypatch.setattr(accounting, "SEARCHED_JOBS", 5)
     for caller, name in (ALICE, "align"), (BOB, "solve"), (BOB, "plot"):
         run(played, caller, name=name)
     copy_jobs([1, 2], 30, 5 * 86400)
@@ -57,8 +58,11 @@ def test_pages_of_any_size_hold_every_match_in_order(played, monkeypatch):
         (RecordFilter(ended_after=since + 9e5), lambda record: False),
     ]
     for (wanted, fits), limit in itertools.product(cases, (1, 2, 7, 100)):
-        found = []
-        while page := records(wanted, found[-1].run.id if found else 0, limit):
+        if limit == 7:
+            add_up()
+        found, cursor = [], 0
+        while cursor is not None:
+            page, cursor = accounting.search(wanted, cursor, limit, thorough=limit == 2)
             found += page
         assert found == list(filter(fits, everything))
         assert totals(wanted)[0].runs == len(found)

@@ -8,6 +8,13 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Hour",
+            fields=[
+                ("ended_in", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("first_run", models.BigIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="DailyUse",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -15,7 +22,6 @@ class Migration(migrations.Migration):
                 ("owner", models.CharField(max_length=255)),
                 ("project", models.CharField(max_length=255)),
                 ("queue", models.CharField(max_length=255)),
-                ("first_run", models.BigIntegerField()),
                 ("runs", models.BigIntegerField()),
                 ("failed", models.BigIntegerField()),
                 ("wallclock", models.FloatField()),
