@@ -10,6 +10,7 @@ from typing import Any
 
 from gridweb.datadir import DATABASE, default_data_directory
 from gridweb.server import account_commands, sockets
+from gridweb.server.completion import completion
 from gridweb_client import places
 from gridweb_client.connection import Connection, Failure
 
@@ -49,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     server.add_argument("--cert", type=Path, metavar="FILE", help="a certificate chain, in place of the cluster's own")
     server.add_argument("--key", type=Path, metavar="FILE", help="its private key, if that is in another file")
     command("login", login)
+    command("completion", completion)
     joining = command("join-token", join_token)
     joining.add_argument("--host", help="for this host alone, as an admin host needs")
     joining.add_argument("--days", type=int, default=1, help="until it expires (default: %(default)s)")
