@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Debian's Python comes with neither pip nor ensurepip, so pip is run from its own wheel.
 PIP := $(wildcard tools/vendor/pip-*.whl)
 
-.PHONY: run test test-extras test-postgresql lint conformance bench
+.PHONY: run test test-extras test-postgresql lint conformance inspection bench
 
 run: .venv/installed
 	@exec $(BIN)/gridweb up $(ARGS)
@@ -25,9 +25,12 @@ lint: .venv/installed-dev
 	scratch=$$(mktemp -d) && trap 'rm -r $$scratch' EXIT && GRIDWEB_DATA=$$scratch $(BIN)/mypy
 	$(BIN)/lint-imports
 
-# These two need root: they build a four-host cluster in namespaces.
+# These need root: they build a four-host cluster in namespaces.
 conformance:
 	tests/conformance/run -j 2 $$(sed 's|.*|tests/conformance/cases/&.sh|' tests/conformance/delivered)
+
+inspection: .venv/installed-dev
+	$(BIN)/pytest --no-skips tests/inspection/across_hosts.py
 
 bench: .venv/installed
 	benchmarks/bench sge slurm gridweb $(ARGS)

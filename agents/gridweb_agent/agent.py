@@ -11,6 +11,8 @@ import msgspec
 from gridweb_agent.background import in_background
 from gridweb_agent.contact import sender
 from gridweb_agent.errors import Unreachable, WrongProtocol
+from gridweb_agent.inspection import sample
+from gridweb_agent.inspection.desk import Desk
 from gridweb_agent.load import Gauge
 from gridweb_agent.probes import Health, find_gpus
 from gridweb_agent.sensors import Sensors
@@ -72,6 +74,7 @@ class Agent:
         self._health = Health(env, self._report_load)
         self._supervisor = Supervisor(site, journal_path, self._gauge.cores, self._something_to_report.set)
         self._ledger = self._supervisor.ledger
+        self._desk = Desk(site.host, self._supervisor)
 
     async def run(self) -> None:
         try:
@@ -183,7 +186,9 @@ class Agent:
         reply = FileReply(request.id, error=f'can\'t read "{request.path}": no answer in {READ_SECONDS} s')
         with suppress(OSError):  # a timeout too
             async with asyncio.timeout(READ_SECONDS):
-                if answer := await self._supervisor.pool.zygote.run(Errand(read=request)):
+                if request.path.startswith(sample.PREFIX) and not request.listing:
+                    reply = await self._desk.read(request)
+                elif answer := await self._supervisor.pool.zygote.run(Errand(read=request)):
                     reply = decode(answer, FileReply)
         try:
             await self._server.post(FILES_PATH, reply)

@@ -69,7 +69,7 @@ def encode(message: object) -> bytes:
 def decode(text: bytes | str, kind: type[Message]) -> Message:
     """Raises ValueError."""
     try:
-        return msgspec.convert(json.loads(text), kind)
+        return msgspec.convert(json.loads(text), kind, str_keys=True)
     except RecursionError:
         raise ValueError("the JSON is nested too deeply") from None
 

@@ -3,6 +3,7 @@ from django.urls import include, path
 from gridweb.dashboard import (
     alter,
     history,
+    inspection,
     job_actions,
     job_list,
     job_page,
@@ -42,6 +43,8 @@ urlpatterns = [
     path("submit/forget", submit.delete_template),
     path("sharing", sharing.sharing_page),
     path("jobs/<int:job_id>/shell", terminal.start_shell),
+    path("jobs/<int:job_id>/inspect", inspection.inspection_page),
+    path("jobs/<int:job_id>/inspect/result", inspection.result),
     path("terminal", terminal.choose),
     path("terminal/start", terminal.start_job),
     path("terminal/exchange", terminal.exchange),

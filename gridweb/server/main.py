@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gridweb.datadir import DATABASE, default_data_directory
-from gridweb.server import account_commands, sockets
+from gridweb.server import account_commands, inspection, sockets
 from gridweb.server.completion import completion
 from gridweb_client import places
 from gridweb_client.connection import Connection, Failure
@@ -49,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     server.add_argument("--tls", action="store_true", help="speak TLS on loopback too; beyond it, that is always so")
     server.add_argument("--cert", type=Path, metavar="FILE", help="a certificate chain, in place of the cluster's own")
     server.add_argument("--key", type=Path, metavar="FILE", help="its private key, if that is in another file")
+    inspection.add_arguments(command("inspect", inspection.inspect))
     command("login", login)
     command("completion", completion)
     joining = command("join-token", join_token)

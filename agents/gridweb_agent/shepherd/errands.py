@@ -1,4 +1,4 @@
-"""Work on a user's files that may hang. Each errand has a process of its own."""
+"""Work on a user's files and processes that may hang. Each errand has a process of its own."""
 
 import os
 import re
@@ -11,10 +11,11 @@ from itertools import islice
 from gridweb_agent.shepherd import cgroups, spool, tokens, tree
 from gridweb_agent.shepherd.failure import Failed, cause
 from gridweb_agent.shepherd.identity import become, user_named
-from gridweb_agent.shepherd.messages import Errand, Site, Sweep, TokenCommand
+from gridweb_agent.shepherd.messages import Errand, Look, Sight, Site, Sweep, TokenCommand, line
 from gridweb_agent.wire import FileReply, FileRequest, Listing, decode, encode
 
 READ_SECONDS = 20
+LOOK_SECONDS = 40
 LONGEST_READ = 8 * 2**20
 MOST_ENTRIES = 100_000  # looked at in one directory
 HOME = re.compile(r"(~|\$HOME)(/+|$)")
@@ -24,9 +25,11 @@ def serve(site: Site, agent: socket.socket, parent_cgroup: str | None) -> None:
     with agent.makefile("rb") as stream:
         errand = decode(stream.readline(), Errand)
     if errand.read:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
-        signal.alarm(READ_SECONDS)
+        _die_after(READ_SECONDS)
         agent.sendall(encode(_reply(errand.read)))
+    if errand.look:
+        _die_after(LOOK_SECONDS)
+        agent.sendall(line(_sight(errand.look)))
     if errand.sweep:
         _kill_leftovers(site, errand.sweep.shepherd)
         if errand.sweep.clear_token:
@@ -35,6 +38,22 @@ def serve(site: Site, agent: socket.socket, parent_cgroup: str | None) -> None:
         _remove_files(site, errand.sweep)
         if parent_cgroup:
             cgroups.remove_empty(parent_cgroup)
+
+
+def _die_after(seconds: int) -> None:
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+    signal.alarm(seconds)
+
+
+def _sight(look: Look) -> Sight:
+    from gridweb_agent.inspection.reader import Reader  # only here, so that shepherds stay small
+
+    try:
+        become(user_named(look.user))
+        reader = Reader(look.layouts)
+        return Sight(reader.sample(look.shepherds), reader.layouts)
+    except Exception as error:
+        return Sight(error=f"the reader failed: {cause(error)}")
 
 
 def _reply(request: FileRequest) -> FileReply:

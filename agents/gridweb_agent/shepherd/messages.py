@@ -5,6 +5,7 @@ Shepherds outlive an upgrade of the agent, so these types may only gain optional
 
 import os
 
+from gridweb_agent.inspection.sample import Layout, Sample
 from gridweb_agent.wire import End, Feed, FileRequest, Hook, Launch, Output, RunKey, Start, Wanted, Wire, encode
 
 ERRAND = b"!"  # asks the zygote for an errand; any other request is the name of a new shepherd
@@ -102,8 +103,23 @@ class Sweep(Wire):
     clear_token: TokenCommand | None = None
 
 
+class Look(Wire):
+    """Take a sample of a run, with the rights of `user`."""
+
+    user: str
+    shepherds: dict[int, int]  # each one's member of the run, by its pid
+    layouts: dict[str, Layout]  # those that earlier readers have found
+
+
+class Sight(Wire):
+    sample: Sample | None = None
+    layouts: dict[str, Layout] = {}
+    error: str = ""
+
+
 class Errand(Wire):
     read: FileRequest | None = None
+    look: Look | None = None
     sweep: Sweep | None = None
 
 

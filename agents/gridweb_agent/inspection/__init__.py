@@ -1,0 +1,1 @@
+"""Looks inside a running job, with its owner's rights, and changes nothing there."""

@@ -1,0 +1,32 @@
+"""`gridweb inspect`."""
+
+import argparse
+import json
+import re
+import signal
+
+from gridweb_client.connection import Connection
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("job", type=_job, metavar="JOB[.TASK]", help="of an array, by default the first running task")
+    parser.add_argument("--json", action="store_true", help="print what the REST API answers")
+
+
+def _job(text: str) -> tuple[int, int | None]:
+    if not (match := re.fullmatch(r"([0-9]{1,18})(?:\.([0-9]{1,18}))?", text)):
+        raise argparse.ArgumentTypeError(f'"{text[:80]}" is not a job\'s id, as in 12 or 12.3')
+    return int(match[1]), int(match[2]) if match[2] else None
+
+
+def inspect(options: argparse.Namespace) -> None:
+    """Look inside a running job: its processes, their stacks, and what its MPI ranks wait for."""
+    import msgspec
+
+    from gridweb.diagnosis import text
+    from gridweb.diagnosis.report import Inspection
+
+    job, task = options.job
+    found = Connection().call(f"gridweb/inspect/{job}", json.dumps({"task": task}))
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as for `| head`
+    print(json.dumps(found, indent=2) if options.json else "\n".join(text.lines(msgspec.convert(found, Inspection))))
