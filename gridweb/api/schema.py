@@ -39,6 +39,8 @@ def documented(
     if returns is not None:
         del responses[status]
         responses[status, "application/octet-stream" if returns is bytes else JSON] = schema(returns)
+        if "dry_run" in getattr(query, "__struct_fields__", ()):  # which creates nothing
+            responses[200, JSON] = schema(returns)
     request = {JSON: schema(takes)} if takes else None
     describe = extend_schema(operation_id=name, request=request, responses=responses, parameters=parameters)
     return describe if query else lambda view: describe(_taking_no_query(view))

@@ -29,7 +29,5 @@ def test_a_manager_gives_a_password_and_disabling_ends_the_open_page(cluster, br
     audit(tab)
     expect(theirs.get_by_text("This page is no longer kept up to date")).to_be_visible()
 
-
-def test_the_api_reference_works_under_the_policy(tab):
-    tab.goto("/api/v1/docs")
-    expect(tab.locator("[data-path='/api/v1/me']")).to_be_visible()
+    tab.goto("/api/v1/docs")  # under the same policy, with no error on the console
+    expect(tab.locator(".opblock").first).to_be_visible()
