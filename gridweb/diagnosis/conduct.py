@@ -13,6 +13,8 @@ EXCHANGING = frozenset({"MPI_Sendrecv", "MPI_Sendrecv_replace"})
 AWAITING = frozenset({"MPI_Wait", "MPI_Waitall", "MPI_Waitany", "MPI_Waitsome"})
 COLLECTIVE = re.compile(r"MPI_(Barrier|Bcast|(Allg|G)atherv?|Scatterv?|Alltoall[vw]?|Allreduce|Reduce\w*|Scan|Exscan)")
 CREATING = re.compile(r"MPI_(Comm_(dup|split|create)\w*|Cart_(create|sub)|(Dist_g|G)raph_create\w*)")
+POLLING = re.compile(r"MPI_(Test\w*|Im?probe|Request_get_status|Win_test)")
+UNQUEUED = "waiting in MPI for something that is in no message queue"
 FIRST_NONBLOCKING_TAG = -27  # and those below it
 SYSTEM_LIBRARY = re.compile(r"\[vdso|lib(c|pthread)[.-]")
 MPI_LIBRARY = re.compile(r"mca_|lib(event|open-(pal|rte)|pmix|mpi|uc[pst]|fabric|psm)")
@@ -30,6 +32,7 @@ class Conduct(NamedTuple):
     operations: tuple[Operation, ...] = ()  # those that it may be blocked on
     needs_all: bool = False  # of them; otherwise the end of any one may let it go on
     way_out: str = ""  # what could let it go on, other than those
+    problem: str = "not read in full in both samples"  # if its state is unknown
 
 
 def is_mpis_own(thread: Thread) -> bool:
@@ -74,8 +77,8 @@ def _blocked(seen: Conduct, queues: Queues, calls: list[str], other_threads: boo
     pending = [Operation(send, True) for send in queues.sends] + [Operation(each, False) for each in queues.receives]
     awaited = tuple(operation for operation in pending if operation.message.awaited)
     candidates = [_candidates(call, pending) for call in calls]
-    if not all(candidates):  # it polls, or waits for something that is in no queue
-        return seen._replace(state="busy")
+    if not all(candidates):
+        return seen._replace(state="busy") if any(map(POLLING.fullmatch, calls)) else seen._replace(problem=UNQUEUED)
     seen = seen._replace(state="waiting")
     if queues.threaded and other_threads:
         seen = seen._replace(way_out="has another thread, which may yet send or receive")

@@ -24,7 +24,7 @@ Samples = Mapping[str, Sample | str]  # by host; a str says why it has given non
 STATES = {"R": "running", "S": "sleeping", "D": "waiting for I/O", "T": "stopped", "t": "traced", "Z": "ended"}
 SUMMARIES: dict[Verdict, str] = {
     "unknown": "Cannot tell whether the job is deadlocked.",
-    "waiting": "No deadlock was found. Some ranks wait, for others that can still go on.",
+    "waiting": "No deadlock was found, but some ranks wait.",
     "moving": "No deadlock was found. No rank is blocked.",
     "no_ranks": "The job has no MPI ranks.",
 }
@@ -53,7 +53,7 @@ def diagnose(first: Samples, second: Samples) -> Inspection:
         waits = Waits({seen.rank.number: conduct_of(seen.before, seen.process) for seen in world})
         reports = [_rank(index, seen, waits) for seen in world]
         ranks += reports
-        for finding in (*wording.findings(waits), *_gaps(reports, world[0].rank.size)):
+        for finding in (*wording.findings(waits), *_gaps(reports, waits, world[0].rank.size)):
             finding.world, finding.text = index, f"In mpirun {index + 1}: " * (len(worlds) > 1) + finding.text
             findings.append(finding)
     findings.sort(key=lambda finding: finding.kind == "unreadable")
@@ -75,7 +75,7 @@ def _verdict(ranks: list[RankReport], findings: list[Finding]) -> tuple[Verdict,
     return verdict, SUMMARIES[verdict]
 
 
-def _gaps(ranks: list[RankReport], size: int) -> Iterator[Finding]:
+def _gaps(ranks: list[RankReport], waits: Waits, size: int) -> Iterator[Finding]:
     """All that stands in the way of a verdict."""
     reasons: dict[str, list[int]] = defaultdict(list)
     for rank in ranks:
@@ -84,7 +84,7 @@ def _gaps(ranks: list[RankReport], size: int) -> Iterator[Finding]:
         elif rank.state == "stopped":
             reasons["stopped, by a suspension or a debugger"].append(rank.rank)
         elif rank.state == "unknown":
-            reasons["not read in full in both samples"].append(rank.rank)
+            reasons[waits.ranks[rank.rank].problem].append(rank.rank)
     if missing := sorted(set(range(min(size, 2**17))).difference(rank.rank for rank in ranks)):
         reasons["not found among the job's processes"] = missing
     for reason, numbers in reasons.items():

@@ -14,7 +14,6 @@ DOINGS = {
     "moving": "is passing messages",
     "stopped": "is stopped",
     "finishing": "is in MPI_Finalize",
-    "unknown": "cannot be read",
 }
 
 
@@ -117,6 +116,5 @@ def _doing(peer: int, conduct: Conduct | None) -> str | None:
         return f"rank {peer}, which was not found"
     if conduct.state == "waiting":
         return f"rank {peer}, which waits too but {conduct.way_out}" if conduct.way_out else None
-    return f"rank {peer}, which " + DOINGS.get(
-        conduct.state, f"is in {conduct.call}" if conduct.call else "is outside MPI"
-    )
+    unseen = "cannot be read" if conduct.state == "unknown" else "is outside MPI"
+    return f"rank {peer}, which " + DOINGS.get(conduct.state, f"is in {conduct.call}" if conduct.call else unseen)

@@ -103,12 +103,18 @@ def test_what_was_not_read_is_never_taken_for_nothing():
     found = diagnose(samples, samples)
     assert found.verdict == "unknown"
     assert texts(found) == [
-        "Rank 0 waits for rank 1, which cannot be read.",
+        "Rank 0 waits for rank 1, which is in MPI_Recv.",
         "node2: the host does not answer.",
         "Rank 1: the message queues cannot be read, because it is odd.",
         "Rank 2: not found among the job's processes.",
     ]
     assert "no messages" not in "".join(text.lines(found))
+
+
+def test_a_wait_that_is_in_no_queue_is_not_passed_as_progress():
+    found = unchanging(rank(0, "MPI_Win_fence"), rank(1, "MPI_Test"))
+    assert found.verdict == "unknown"
+    assert texts(found) == ["Rank 0: waiting in MPI for something that is in no message queue."]
 
 
 def test_the_ranks_of_two_mpiruns_do_not_wait_for_each_other():
