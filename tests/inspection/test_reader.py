@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from gridweb_agent.inspection.capture import capture
+from gridweb_agent.inspection.capture import _stopped, capture
 from gridweb_agent.inspection.memory import Memory
 from gridweb_agent.inspection.reader import Reader
 from support.mpi import needs_tracing
@@ -45,17 +45,13 @@ def pester(process, times):
         return sum(bool(capture(memory, process.pid, process.pid, ())) for _ in range(times))
 
 
-def test_a_call_that_a_stop_would_break_is_left_to_sleep(python):
+def test_a_call_that_a_stop_would_break_is_left_to_sleep_or_made_again(python):
     waiter = python("poll = select.epoll(); poll.register(0); print(libc.epoll_wait(poll.fileno(), bytes(99), 1, -1))")
-    eventually(lambda: "epoll_wait" in look_at(waiter).threads[0].stack[0].function)
-    assert pester(waiter, 5) == 5
-    assert waiter.communicate(b"x")[0] == b"1\n"
-
-
-def test_a_call_that_is_caught_as_it_begins_does_not_fail(python):
-    loop = "while not (found := libc.epoll_wait(poll.fileno(), events, 1, 1)): sum(range(2000))"
-    waiter = python(f"poll = select.epoll(); poll.register(0); events = bytes(99)\n{loop}\nprint(found)")
-    assert pester(waiter, 400)
+    eventually(lambda: "epoll_wait" in str(look_at(waiter).threads[0].stack[:1]))
+    with Memory(waiter.pid) as memory:
+        eventually(lambda: state(waiter) == "S")
+        assert len(capture(memory, waiter.pid, waiter.pid, ()).registers) == 2
+        eventually(lambda: _stopped(memory, waiter.pid))  # as when it enters the call just after it was seen running
     assert waiter.communicate(b"x")[0] == b"1\n"
 
 
