@@ -14,6 +14,7 @@ CYCLE = "cycle"  # there may be something to schedule
 JOBS = "jobs"  # some job changed
 CLUSTER = "cluster"  # a host, a queue's state or the configuration changed
 SETTINGS = "settings"  # the configuration changed
+HOST_SETTINGS = "host-settings"  # and with it what agents are told
 CREDENTIALS = "credentials"  # one has ended
 
 REMEMBERED_TOPICS = 256  # of one wake-up

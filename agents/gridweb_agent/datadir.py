@@ -9,7 +9,7 @@ import stat
 import sys
 
 from gridweb_agent.contact import instance_of
-from gridweb_agent.durable import write_durably
+from gridweb_agent.durable import write_if_changed
 from gridweb_agent.errors import Fatal
 from gridweb_agent.load import architecture
 from gridweb_agent.shepherd.environment import BASH_ENV
@@ -51,7 +51,7 @@ class DataDirectory:
         os.makedirs(shepherds, 0o700, exist_ok=True)
         os.makedirs(site.spool_directory(), exist_ok=True)
         _link_commands(site.bin_directory())
-        write_durably(site.bash_env_path(), BASH_ENV.encode(), mode=0o644)
+        write_if_changed(site.bash_env_path(), BASH_ENV.encode(), mode=0o644)
         return site
 
     def sge_root(self, host: str) -> str:
@@ -69,7 +69,8 @@ def _link_commands(directory: str) -> None:
     os.makedirs(directory, exist_ok=True)
     places = os.pathsep.join(os.path.dirname(path) for path in (os.path.realpath(sys.argv[0]), sys.executable))
     for name in COMMANDS:
-        if command := shutil.which(name, path=places):
+        link, command = os.path.join(directory, name), shutil.which(name, path=places)
+        if command and not (os.path.islink(link) and os.readlink(link) == command):
             draft = os.path.join(directory, f".{name}.{os.getpid()}")
             os.symlink(command, draft)
-            os.replace(draft, os.path.join(directory, name))
+            os.replace(draft, link)

@@ -1,4 +1,13 @@
 import os
+from contextlib import suppress
+
+
+def write_if_changed(path: str, content: bytes, mode: int) -> None:
+    """For what is written at each start, which a full disk must not prevent."""
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        if file.read() == content:
+            return
+    write_durably(path, content, mode)
 
 
 def write_durably(path: str, content: bytes, mode: int = 0o600) -> None:

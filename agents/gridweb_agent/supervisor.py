@@ -40,6 +40,7 @@ class Supervisor:
         self._site, self._cores = site, cores
         self._journal = Journal(journal_path, lambda: self.ledger.records())
         self.ledger = Ledger(read_records(journal_path), self._journal.note)
+        self._journal_works = True
         self.pool = Pool(site, self._hear)
         self.contact = Contact()
         # Until then this may be a copy of another agent's data directory, and what it lists that agent's jobs.
@@ -78,10 +79,13 @@ class Supervisor:
     def save(self, sync: bool = True) -> bool:
         try:
             self._journal.save(sync)
-        except OSError:
-            log.exception("cannot write the journal")
-            return False
-        return True
+        except OSError as error:
+            if self._journal_works:
+                log.error("cannot write the journal: %s", cause(error))
+            self._journal_works = False
+        else:
+            self._journal_works = True
+        return self._journal_works
 
     async def tend(self) -> None:
         while True:
@@ -136,7 +140,7 @@ class Supervisor:
                 self._journal.note(run.record)
             self._journal.save(sync=True)
         except OSError as error:
-            log.exception("cannot start %d runs", len(runs))
+            log.error("cannot start %d runs: %s", len(runs), cause(error))
             for shepherd in taken:
                 self.pool.give_back(shepherd)
             for run, _ in runs:

@@ -58,7 +58,7 @@ class Orders(AgentEndpoint):
     def post(self, request: Request) -> HttpResponse:
         answer = agents.orders(self.agent, body(request, wire.Poll))
         if answer == wire.Orders() and (
-            parked := park(request, wire.POLL_SECONDS, wake.host(self.agent.host), wake.SETTINGS)
+            parked := park(request, wire.POLL_SECONDS, wake.host(self.agent.host), wake.HOST_SETTINGS)
         ):
             return parked
         return reply(answer)

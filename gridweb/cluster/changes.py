@@ -92,6 +92,8 @@ def save(planned: Plan, who: str, reverts: int | None = None) -> int | None:
     Stamp(pk=1, value=planned.configuration.stamp).save()
     remember(State(planned.draft.objects, planned.configuration), beside=before)
     wake.on_commit(wake.CYCLE, wake.CLUSTER, wake.SETTINGS)
+    if planned.configuration.host_settings != before.configuration.host_settings:
+        wake.on_commit(wake.HOST_SETTINGS)
     return change.pk
 
 

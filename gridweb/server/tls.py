@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from OpenSSL import SSL
 
-from gridweb_agent.durable import write_durably
+from gridweb_agent.durable import write_durably, write_if_changed
 
 AUTHORITY_DAYS, SERVER_DAYS, RENEW_DAYS = 7300, 825, 365
 REREAD_SECONDS = 60
@@ -65,7 +65,7 @@ def own_certificate(data: Path, names: set[str]) -> tuple[Context, str]:
 
     renew()
     public = authority[0].public_bytes(PEM)
-    (data / "ca.crt").write_bytes(public)
+    write_if_changed(str(data / "ca.crt"), public, 0o644)
     return Context(server_file, server_file, renew), public.decode()
 
 

@@ -1,8 +1,9 @@
-"""Shared file systems that hang, or that give root no rights."""
+"""File systems that hang, are full, or give root no rights."""
 
 import os
 import shutil
 import struct
+import subprocess
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -94,3 +95,23 @@ def test_a_home_that_root_cannot_read_works(host):
         assert host.ended(run).exit_status == 0
         assert host.read(host.started(run).stdout, user="nobody").data == b"read\n"
     assert not list(host.tmp.iterdir())
+
+
+def test_an_agent_starts_on_a_full_disk_and_still_kills_and_reports(host):
+    host.data.mkdir()
+    mount = 'mount -t tmpfs -o size=4m,mode=755 disk "$0" && echo && exec sleep 1000'
+    holder = subprocess.Popen(["unshare", "--mount", "sh", "-c", mount, host.data], stdout=subprocess.PIPE)
+    host.processes.append(holder)
+    holder.stdout.readline()
+    inside, filler = ["nsenter", "-m", "-t", str(holder.pid)], Path(f"/proc/{holder.pid}/root{host.data}/filler")
+    host.start(under=inside)
+    host.started(running := host.submit("sleep 100"))
+    host.stop()
+    with pytest.raises(OSError, match="No space"):
+        filler.write_bytes(bytes(2**23))
+    host.start(under=inside)
+    assert "No space" in host.ended(host.submit("true")).reason
+    host.order(running, "kill")
+    assert host.ended(running).failure == "killed"
+    filler.unlink()
+    assert host.run("echo on") == "on\n"
