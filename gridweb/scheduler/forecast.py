@@ -158,6 +158,8 @@ class Forecast:
         for name in state.closures.calendars if calendars else ():
             if change := state.cluster.calendars[name].next_change(now):
                 moments.append(change.timestamp())
+        if state.outlook.reservations:  # a job that comes of age may push one of them back
+            moments += [(line.oldest or 0) + state.cluster.policy.reserve_after for line in self._lines()]
         if state.adjustments.values:
             moments.append(self._last_start + state.adjustments.decay)
             adjusted = state.adjustments.weights[state.layout.places_at[HOST]] > 0

@@ -1,9 +1,9 @@
 """The scheduler's view of queues and hosts, as qstat, qhost and qselect show it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from gridweb.language.values import Complex
 from gridweb.scheduler.eligibility import refusals

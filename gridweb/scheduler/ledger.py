@@ -102,15 +102,18 @@ class Ledger:
                     taken[each] += sign
             hosts.add(part.host)
 
-    def draws(self, grant: Grant) -> Iterator[Draw]:
-        if grant.pe in self.pes:
-            yield self.pes[grant.pe], 0, grant.slots * SCALE
+    def draws(self, grant: Grant) -> list[Draw]:
+        draws = [(self.pes[grant.pe], 0, grant.slots * SCALE)] if grant.pe in self.pes else []
+        charges = self._charges(grant.uses)
         hosts: set[str] = set()
         for part in grant.parts:
-            places = self.layout.locate(part.queue, part.host)
-            for pool, level, units, per in self._charges(grant.uses):
-                yield pool, places[level], units * times_charged(per, part, hosts)
+            places, slots = self.layout.locate(part.queue, part.host), part.slots
+            for pool, level, units, per in charges:
+                draws.append(
+                    (pool, places[level], units * (slots if per == "slot" else times_charged(per, part, hosts)))
+                )
             hosts.add(part.host)
+        return draws
 
     def with_ids(self, grant: Grant) -> Grant:
         """The grant with the first free ids of each resource map that it uses."""

@@ -86,15 +86,16 @@ class TicketOrder(Order):
 
     def first(self) -> Head | None:
         """A party only ever falls back, so its turn is brought up to date when it comes to the front."""
-        while self.turns:
-            front = self.turns[0]
-            party = self._first = self._party(front[4].line.demand)
+        turns = self.turns
+        while turns:
+            party = self._first = self._party(turns[0][4].line.demand)
             if not self._orders[party].turns:
-                heapq.heappop(self.turns)
-            elif (turn := self._turn(party))[:4] == front[:4]:
+                heapq.heappop(turns)
+                continue
+            turn = self._turn(party)
+            heapq.heapreplace(turns, turn)
+            if turns[0] is turn:
                 return turn[4]
-            else:
-                heapq.heapreplace(self.turns, turn)
         return None
 
     def count_start(self) -> None:

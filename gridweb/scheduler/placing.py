@@ -45,7 +45,7 @@ class Pass:
                 self.state.post(self._demands[placement.category], placement.grant, self.now, -1)
             raise
         finally:
-            self.state.endings.forget_sums()
+            self.state.endings.age_sums()
         return Plan(self.placements, self.broken, complete)
 
     def _serve(self, lines: Iterable[Line]) -> bool:

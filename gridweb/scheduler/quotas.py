@@ -18,7 +18,7 @@ from gridweb.scheduler.layout import Column, Indexes
 from gridweb.scheduler.ledger import SCALE, Draw, Pool, times_charged, to_units
 from gridweb.scheduler.model import Cluster, QuotaLimit, QuotaRule
 from gridweb.scheduler.sources import Sources
-from gridweb.scheduler.types import Demand, Grant, QuotaUse, Use
+from gridweb.scheduler.types import Demand, Grant, Part, QuotaUse, Use
 
 CACHED = 65536
 A_SLOT = Use("slots", 1, "slot")
@@ -87,9 +87,38 @@ class Reach(NamedTuple):
     places: Indexes
     listed: list[int]  # the same, which is faster to read one by one
     only_place: int  # if all instances have the same
+    applies: bool  # anywhere
 
 
 Accounts = tuple[tuple[Account, ...], ...]  # for each set, those of the rules that match, in order
+
+
+class Tariff:
+    """What the quotas charge for a run. Demands that differ only in what no quota limits share one."""
+
+    def __init__(self, accounts: Accounts, uses: tuple[Use, ...]) -> None:
+        def charges(account: Account) -> Charges:
+            return [
+                (pool, to_units(use.amount), use.per)
+                for limit, pool in account.pools.items()
+                for use in (A_SLOT, *uses)
+                if use.name == limit.attribute.name
+            ]
+
+        self._sets = [[(account.domain, charges(account)) for account in in_set] for in_set in accounts]
+
+    def draws(self, parts: tuple[Part, ...]) -> list[Draw]:
+        draws: list[Draw] = []
+        hosts: set[str] = set()
+        for part in parts:
+            for rules in self._sets:
+                for domain, charges in rules:
+                    if place := domain[part.queue, part.host]:
+                        for pool, units, per in charges:
+                            draws.append((pool, place, units * times_charged(per, part, hosts)))
+                        break
+            hosts.add(part.host)
+        return draws
 
 
 class Quotas:
@@ -100,7 +129,10 @@ class Quotas:
         self._domains = {domain.rule: domain for domains in self.sets for domain in domains}
         self._accounts: dict[QuotaRule, dict[tuple[str, ...], Account]] = {rule: {} for rule in self._domains}
         self._matching = lru_cache(CACHED)(self._find_matching)
-        self._charges = lru_cache(CACHED)(self._find_charges)
+        self._limited = {limit.attribute.name for rule in self._domains for limit in rule.limits}
+        self._tariff = lru_cache(CACHED)(self._find_tariff)
+        self._shared_tariff = lru_cache(CACHED)(Tariff)
+        self._remembered_draws = lru_cache(CACHED)(Tariff.draws)
         self._reach: Callable[..., Reach] = lru_cache(1024)(self._find_reach)
 
     def accounts(self, demand: Demand, pe: str | None) -> Accounts:
@@ -111,7 +143,7 @@ class Quotas:
         for in_set in accounts:
             for count, account in enumerate(in_set, 1):
                 reach = self._reach(*(each.domain.rule for each in in_set[:count]))
-                if reach.places.any():
+                if reach.applies:
                     yield account, reach
 
     def _find_reach(self, *rules: QuotaRule) -> Reach:
@@ -119,7 +151,7 @@ class Quotas:
         for earlier in rules[:-1]:
             places[self._domains[earlier].places > 0] = 0
         listed = places.tolist()
-        return Reach(places, listed, listed[0] if len(set(listed)) == 1 else 0)
+        return Reach(places, listed, listed[0] if len(set(listed)) == 1 else 0, any(listed))
 
     def _find_matching(self, owner: str, groups: tuple[str, ...], project: str | None, pe: str | None) -> Accounts:
         names = {"users": owner, "projects": project, "pes": pe}
@@ -139,30 +171,12 @@ class Quotas:
             accounts[key] = Account(domain, members, pools)
         return accounts[key]
 
-    def _find_charges(
-        self, demand: Demand, pe: str | None, uses: tuple[Use, ...]
-    ) -> list[list[tuple[Domain, Charges]]]:
-        def charges(account: Account) -> Charges:
-            return [
-                (pool, to_units(use.amount), use.per)
-                for limit, pool in account.pools.items()
-                for use in (A_SLOT, *uses)
-                if use.name == limit.attribute.name
-            ]
+    def _find_tariff(self, demand: Demand, pe: str | None, uses: tuple[Use, ...]) -> Tariff:
+        return self._shared_tariff(self.accounts(demand, pe), tuple(use for use in uses if use.name in self._limited))
 
-        return [[(account.domain, charges(account)) for account in in_set] for in_set in self.accounts(demand, pe)]
-
-    def draws(self, demand: Demand, grant: Grant) -> Iterator[Draw]:
-        sets = self._charges(demand, grant.pe, grant.uses)
-        hosts: set[str] = set()
-        for part in grant.parts:
-            for rules in sets:
-                for domain, charges in rules:
-                    if place := domain[part.queue, part.host]:
-                        for pool, units, per in charges:
-                            yield pool, place, units * times_charged(per, part, hosts)
-                        break
-            hosts.add(part.host)
+    def draws(self, demand: Demand, grant: Grant) -> list[Draw]:
+        tariff = self._tariff(demand, grant.pe, grant.uses)
+        return self._remembered_draws(tariff, grant.parts) if len(grant.parts) == 1 else tariff.draws(grant.parts)
 
     def post(self, demand: Demand, grant: Grant, sign: int) -> None:
         for pool, place, units in self.draws(demand, grant):

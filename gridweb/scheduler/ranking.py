@@ -96,7 +96,10 @@ class Search:
     exhausted: bool = False
 
     def within_caps(self, index: int) -> bool:
-        return not any(fails(amount, cells[places[index]]) for cells, places, fails, amount in self.caps)
+        for cells, places, fails, amount in self.caps:  # noqa: SIM110 (a generator takes twice as long)
+            if fails(amount, cells[places[index]]):
+                return False
+        return True
 
 
 class Ranking:

@@ -6,28 +6,51 @@ free at any time until it ends.
 """
 
 import math
-from bisect import bisect_left, insort
+from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
 from msgspec.structs import replace
 
-from gridweb.scheduler.layout import HOST, QUEUE, Column, Mask
+from gridweb.scheduler.layout import HOST, QUEUE, Cells, Column, Mask
 from gridweb.scheduler.ledger import SCALE, Draw, Pool
 from gridweb.scheduler.parallel import allocate, fewest_slots, fits
-from gridweb.scheduler.shapes import Shape
+from gridweb.scheduler.shapes import Need, Shape
 from gridweb.scheduler.state import State
 from gridweb.scheduler.timeline import Changes
 from gridweb.scheduler.types import Demand, Grant, Reservation
 
 
-class Forecast(NamedTuple):
-    """One pool, with a row for now and for each start of a reservation."""
+class Leftover:
+    """What stays free of one pool from now until each start of a reservation, kept up to date as runs start."""
 
-    gains: Column  # in units, against what is left now
-    least: Column  # what stays free until then
-    reserved: set[int]  # the places where that is less than what is left now
+    def __init__(self, pool: Pool, gains: Column) -> None:
+        self.pool = pool
+        reserved = np.flatnonzero(gains.min(axis=0) < 0)  # anywhere else, what is left now stays free
+        self._gains: dict[int, list[float]] = dict(zip(reserved.tolist(), gains[:, reserved].T.tolist(), strict=True))
+        self._columns: dict[int, Column] = {}
+        self._cells: list[tuple[int, Cells]] = []
+
+    def until(self, row: int) -> Column:
+        if row not in self._columns:
+            column = self._columns[row] = self.pool.left.copy()
+            self._cells.append((row, column.data))
+            for place, gains in self._gains.items():
+                column[place] = self._least(place, gains, row)
+        return self._columns[row]
+
+    def take(self, place: int, units: int, outlived: int) -> None:
+        """For a run that has been booked, and outlives so many of the starts."""
+        gains = self._gains.get(place)
+        if gains and outlived < len(gains):
+            gains[outlived:] = [gain + units for gain in gains[outlived:]]
+        for row, cells in self._cells:
+            cells[place] = self._least(place, gains, row) if gains else self.pool.cells[place]
+
+    def _least(self, place: int, gains: list[float], row: int) -> float:
+        return (self.pool.limits[place] - self.pool.used[place] + min(gains[: row + 1])) / SCALE
 
 
 class Reservations:
@@ -40,7 +63,9 @@ class Reservations:
         self._held = Changes()
         self._starts = [now]
         self._ends: set[float] = set()
-        self._forecasts: dict[Pool, Forecast] = {}
+        self._gains: dict[Pool, Column] = {}  # in units against what is left now, with a row for each start
+        self._taken: Counter[Pool] = Counter()  # in units, at all places and times together
+        self._leftovers: dict[Pool, Leftover] = {}
         self._views: dict[tuple[Shape, int], Shape] = {}
         self.in_force = bool(state.advance.windows)  # whether any room is held
         for id, _, start, end in state.advance.windows.values():
@@ -68,7 +93,7 @@ class Reservations:
             if len(self.made) >= self.policy.max_reservation or demand in refused or (self.made and not demand.reserve):
                 continue
             try:
-                shape = self.state.derived.shapes.of(demand).without_load()
+                shape = self._scarce(self.state.derived.shapes.of(demand).without_load())
                 if self._would_help(demand, shape, usable):
                     self._reserve(demand, job, replace(shape, ranges=fewest_slots(shape)), usable)
                 else:
@@ -90,6 +115,7 @@ class Reservations:
 
     def started(self, demand: Demand, grant: Grant) -> None:
         """Call once the run is booked."""
+        self._gains.clear()
         if id := demand.advance_reservation:  # what it has taken need no longer be kept
             reserved = {draw[:2] for draw in self.state.advance.granted(id)}
             self._held.add((draw for draw in self.state.draws(demand, grant) if draw[:2] in reserved), self.now, 1)
@@ -97,13 +123,8 @@ class Reservations:
             return
         outlived = bisect_left(self._starts, self.state.endings.end(demand, self.now, grant))
         for pool, place, units in self.state.draws(demand, grant):
-            if forecast := self._forecasts.get(pool):
-                if place in forecast.reserved:
-                    gains = forecast.gains[:, place]
-                    gains[outlived:] += units
-                    forecast.least[:, place] = _left_after(pool.left[place], np.minimum.accumulate(gains))
-                else:
-                    forecast.least[:, place] = pool.cells[place]
+            if leftover := self._leftovers.get(pool):
+                leftover.take(place, units, outlived)
 
     def find_room(self, demand: Demand, start: float, end: float) -> Grant | None:
         """For an advance reservation."""
@@ -116,22 +137,42 @@ class Reservations:
     def _stays_free(self, pool: Pool, row: int) -> Column:
         if pool not in self._held:
             return pool.left
-        if pool not in self._forecasts:
-            gains = np.array([self._gain(pool, start) for start in self._starts])
-            least = _left_after(pool.left, np.minimum.accumulate(gains))
-            self._forecasts[pool] = Forecast(gains, least, set(np.flatnonzero(gains.min(axis=0) < 0).tolist()))
-        column: Column = self._forecasts[pool].least[row]
-        return column
+        if pool not in self._leftovers:
+            self._leftovers[pool] = Leftover(pool, self._gains_at_starts(pool))
+        return self._leftovers[pool].until(row)
 
     def _gain(self, pool: Pool, time: float) -> Column:
         """A run that has outlived its expected end is no longer counted on to end."""
-        return self.state.endings.changes().between(pool, self.now, time) + self._held.between(pool, -math.inf, time)
+        ended = self.state.endings.changes()
+        return ended.until(pool, time) - ended.until(pool, self.now) + self._held.until(pool, time)
+
+    def _gains_at_starts(self, pool: Pool) -> Column:
+        if pool not in self._gains:
+            self._gains[pool] = np.array([self._gain(pool, start) for start in self._starts])
+        return self._gains[pool]
 
     def _during(self, shape: Shape, start: float, end: float) -> Shape:
-        moments = [start, *(each for each in self._starts if start < each < end)]
-        return shape.seeing(
-            lambda pool: _left_after(pool.left, np.min([self._gain(pool, each) for each in moments], axis=0))
-        )
+        first, last = bisect_right(self._starts, start), bisect_left(self._starts, end)
+
+        def left(pool: Pool) -> Column:
+            gain = self._gain(pool, start)
+            if first < last and pool in self._held:
+                gain = np.minimum(gain, self._gains_at_starts(pool)[first:last].min(axis=0))
+            column: Column = ((pool.left * SCALE).round() + gain) / SCALE
+            return column
+
+        return shape.seeing(left)
+
+    def _scarce(self, shape: Shape) -> Shape:
+        """Without what it has enough of everywhere, whatever is reserved. That need not be looked at for each time."""
+        slots = shape.slots or shape.ranges[-1][1]
+
+        def may_lack(need: Need) -> bool:
+            pool = need.source.pool
+            return not (pool and need.per) or bool((pool.left < need.amount * slots + self._taken[pool] / SCALE).any())
+
+        needs = shape.needs[0], *filter(may_lack, shape.needs[1:])
+        return replace(shape, needs=needs).with_caps(lambda cap: may_lack(cap.need))
 
     def _would_help(self, demand: Demand, shape: Shape, usable: Mask) -> bool:
         """Not if it could never run, or waits only for a load value; nor unasked, if only for its owner's quota."""
@@ -145,6 +186,7 @@ class Reservations:
     def _reserve(self, demand: Demand, job: int, shape: Shape, usable: Mask) -> None:
         layout, endings = self.state.layout, self.state.endings
 
+        @cache
         def from_time(start: float) -> Shape:
             return self._during(shape, start, endings.end(demand, start))
 
@@ -172,24 +214,32 @@ class Reservations:
     def _hold(self, reservation: Reservation) -> None:
         """If its start is unknown, it could be at any moment: the room is held from now on, and for good."""
         _, demand, grant, start = reservation
-        draws = list(self.state.draws(demand, grant))
+        draws = self.state.draws(demand, grant)
         self._keep(draws, start or self.now, draws, self.state.endings.end(demand, start, grant) if start else math.inf)
         self.made.append(reservation)
 
     def _keep(self, taken: list[Draw], start: float, freed: list[Draw], end: float) -> None:
-        self._held.add(taken, start, -1)
         if start not in self._starts:
-            insort(self._starts, start)
+            row = bisect_left(self._starts, start)
+            self._starts.insert(row, start)
+            for pool, gains in self._gains.items():
+                self._gains[pool] = np.concatenate([gains[:row], [self._gain(pool, start)], gains[row:]])
+        self._change(taken, start, -1)
+        for pool, _, units in taken:
+            self._taken[pool] += units
         if end < math.inf:
-            self._held.add(freed, end, 1)
+            self._change(freed, end, 1)
             self._ends.add(end)
         self.in_force = True
         self._forget_views()
 
+    def _change(self, draws: list[Draw], time: float, sign: int) -> None:
+        self._held.add(draws, time, sign)
+        row = bisect_left(self._starts, time)
+        for pool, place, units in draws:
+            if pool in self._gains:
+                self._gains[pool][row:, place] += float(sign * units)
+
     def _forget_views(self) -> None:
-        self._forecasts.clear()
+        self._leftovers.clear()
         self._views.clear()
-
-
-def _left_after(left: Column, gains: Column) -> Column:
-    return ((left * SCALE).round() + gains) / SCALE

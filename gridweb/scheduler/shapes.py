@@ -5,7 +5,6 @@ and end. Serial and parallel placement, and the reasons for waiting, all read th
 It also has a *way* to run for each parallel environment that it may use, with the *caps* that quotas set on that.
 """
 
-import dataclasses
 import math
 from collections.abc import Callable, Hashable, Iterator
 from typing import Literal
@@ -53,7 +52,7 @@ class Need(msgspec.Struct, frozen=True, gc=False):
         return mask
 
     def reading(self, values: Column) -> "Need":
-        return replace(self, source=dataclasses.replace(self.source, current=values))
+        return replace(self, source=replace(self.source, current=values))
 
     def seeing(self, left: View) -> "Need":
         return self.reading(left(self.source.pool)) if self.source.pool else self

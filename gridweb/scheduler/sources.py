@@ -3,10 +3,10 @@
 import math
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+import msgspec
 import numpy as np
 
 from gridweb.language.hostnames import host_key
@@ -63,14 +63,13 @@ def fold(attribute: Complex, text: str) -> str:
     return text.lower() if attribute.type == "CSTRING" else text
 
 
-@dataclass(frozen=True, eq=False)
-class Source:
+class Source(msgspec.Struct, frozen=True, eq=False, dict=True):
     kind: Literal["f", "l", "c"]  # fixed, load or consumable
     levels: tuple[int, ...]  # where it has values
     current: Column  # less what is booked, or with load adjustments
     base: Column  # without
     volatile: bool = False  # `base` changes with each report
-    words: Mapping[str, int] = field(default_factory=dict)  # of a text attribute, the numbers that stand for them
+    words: Mapping[str, int] = {}  # of a text attribute, the numbers that stand for them
     pool: Pool | None = None
 
     @classmethod

@@ -1,9 +1,8 @@
 """All that the scheduler knows between passes: the configuration, the reports and the live runs."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 
@@ -74,6 +73,7 @@ class State:
         self.derived = Derived(self.sources, self.quotas)
         self.closed: dict[int, str] = {}  # state letters by instance
         self.closed_mask = self.layout.mask()
+        self._last_draws: tuple[Demand | None, Grant | None, list[Draw]] = None, None, []
 
     def report(self, statuses: Mapping[str, HostStatus], global_load: Mapping[str, float | str]) -> None:
         changed = self.loads.report(0, HostStatus(global_load))
@@ -105,9 +105,15 @@ class State:
         if self.holders.in_force or demand.override_tickets:
             self.holders.post(demand, sign)
 
-    def draws(self, demand: Demand, grant: Grant) -> Iterator[Draw]:
-        own = self.ledger.draws(grant)
-        return chain(own, self.quotas.draws(demand, grant)) if self.quotas.sets else own
+    def draws(self, demand: Demand, grant: Grant) -> list[Draw]:
+        """A run that starts beside reservations is asked for twice in a row."""
+        last_demand, last_grant, draws = self._last_draws
+        if grant is not last_grant or demand is not last_demand:
+            draws = self.ledger.draws(grant)
+            if self.quotas.sets:
+                draws += self.quotas.draws(demand, grant)
+            self._last_draws = demand, grant, draws
+        return draws
 
     def expected_end(self, run: Booking, now: float) -> float | None:
         """None if it has no run time, or has outlived it."""

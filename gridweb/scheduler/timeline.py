@@ -24,33 +24,33 @@ class Changes:
 
     def __init__(self) -> None:
         self.entries = 0
-        self._logs: defaultdict[Pool, tuple[array[float], array[int], array[float]]] = defaultdict(
-            lambda: (array("d"), array("q"), array("d"))
-        )
-        self._sums: dict[tuple[Pool, float, float], Column] = {}
+        self._logs: defaultdict[Pool, array[float]] = defaultdict(lambda: array("d"))  # time, place, units, time...
+        # Each sum with the length of the log that it covers. One that goes unused for a pass is dropped.
+        self._sums: dict[tuple[Pool, float], tuple[Column, int]] = {}
+        self._older_sums = self._sums.copy()
 
     def __contains__(self, pool: Pool) -> bool:
         return pool in self._logs
 
     def add(self, draws: Iterable[Draw], time: float, sign: int) -> None:
         self.entries += 1
-        self.forget_sums()
+        logs = self._logs
         for pool, place, units in draws:
-            times, places, amounts = self._logs[pool]
-            times.append(time)
-            places.append(place)
-            amounts.append(sign * units)
+            logs[pool].fromlist([time, place, sign * units])
 
-    def forget_sums(self) -> None:
-        self._sums.clear()
+    def age_sums(self) -> None:
+        self._older_sums, self._sums = self._sums, {}
 
-    def between(self, pool: Pool, after: float, until: float) -> Column:
+    def until(self, pool: Pool, time: float) -> Column:
         """By place, in the pool's units."""
-        key = pool, after, until
-        if key not in self._sums:
-            times, places, amounts = map(np.array, self._logs.get(pool) or ([0], [0], [0.0]))
-            self._sums[key] = np.bincount(places, amounts * ((after < times) & (times <= until)), len(pool.left))  # type: ignore[assignment]
-        return self._sums[key]
+        key, log = (pool, time), self._logs.get(pool) or array("d")
+        column, covered = self._sums.get(key) or self._older_sums.get(key) or (np.zeros(len(pool.left)), 0)
+        if covered < len(log):
+            times, places, amounts = np.frombuffer(log)[covered:].reshape(-1, 3).T
+            if (due := times <= time).any():
+                column = column + np.bincount(places[due].astype(np.intp), amounts[due], len(column))
+        self._sums[key] = column, len(log)
+        return column
 
 
 class Endings:
@@ -109,6 +109,6 @@ class Endings:
         self.changes()
         return {time for time, count in self._times.items() if count and time > after}
 
-    def forget_sums(self) -> None:
+    def age_sums(self) -> None:
         if self._changes:
-            self._changes.forget_sums()
+            self._changes.age_sums()

@@ -72,7 +72,7 @@ class Timed:
 
     def waiters(self, wanted):
         own = ((id, *job[1:]) for id, job in self.jobs.items() if job[0] is wanted and job[1])
-        return [Waiter(id, NOW - 50 + id, tasks, most) for id, tasks, most in own]
+        return [Waiter(id, NOW - TICK * (id < 12), tasks, most) for id, tasks, most in own]
 
     def cycle(self):
         live, lines = Counter(job for job, _ in self.runs), []
@@ -94,7 +94,7 @@ class Timed:
                 self.scheduler.release(*run)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(60), 328])
 def test_an_estimate_comes_true_if_jobs_run_their_h_rt_and_none_arrives(seed):
     cluster = Timed(seed)
     for _ in range(seed % 3):
