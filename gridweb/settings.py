@@ -97,6 +97,7 @@ TEMPLATES = [
 ]
 CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20  # the server refuses a larger body before it reads it
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # the share tree's form has up to four for each node
 
 REST_FRAMEWORK: dict[str, object] = {
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",

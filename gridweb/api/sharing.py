@@ -10,6 +10,7 @@ from gridweb.language.errors import Conflict
 from gridweb.scheduler.types import ShareNode
 from gridweb.services import jobs, sharing
 from gridweb.services.quotas import QuotaFilter, QuotaInfo, quotas
+from gridweb.services.timeline import Timeline, TimelineQuery, timeline
 
 
 class Quotas(Endpoint):
@@ -41,6 +42,13 @@ class Reservations(Endpoint):
         return reply(sharing.reservations())
 
 
+class HostTimelines(Endpoint):
+    @documented("get_timeline", Timeline, query=TimelineQuery)
+    def get(self, request: Request) -> HttpResponse:
+        """For each host, its running jobs and both kinds of reservation, with their starts and ends."""
+        return reply(timeline(query(request, TimelineQuery)))
+
+
 class Priority(Endpoint):
     @documented("get_priority", sharing.JobPriority)
     def get(self, request: Request, job: int) -> HttpResponse:
@@ -55,5 +63,6 @@ urlpatterns = [
     path("sharing/tree", Shares.as_view()),
     path("sharing/usage", Usage.as_view()),
     path("sharing/reservations", Reservations.as_view()),
+    path("timeline", HostTimelines.as_view()),
     path("jobs/<int:job>/priority", Priority.as_view()),
 ]

@@ -18,6 +18,7 @@ OWN = (
     Option("-a", "date_time", "start at [[CC]YY]MMDDhhmm[.SS]; by default now"),
     Option("-d", "time", "last this long"),
     Option("-e", "date_time", "end then"),
+    Option("-hosts", "host,@group", "a maintenance window: all slots of these hosts"),
     Option("-N", "name", "the reservation's name"),
     Option("-u", "user,@list,!user", "who may use it; by default you alone"),
 )
@@ -41,7 +42,9 @@ def run(call: Call) -> None:
             fields["duration"] = parse_time(text)
         elif flag == "-N":
             fields["name"] = text
-        elif flag == "-u":
-            fields.setdefault("users", []).extend(parse_list(text))
+        elif flag in ("-u", "-hosts"):
+            fields.setdefault("users" if flag == "-u" else "hosts", []).extend(parse_list(text))
     reservation = advance.reserve(call.caller, convert(fields, advance.AdvanceRequest))
     call.say(f"Your advance reservation {reservation.id} has been granted")
+    if reservation.warning:
+        call.stderr.append(reservation.warning)

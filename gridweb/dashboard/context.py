@@ -26,6 +26,7 @@ NAVIGATION = {
     "Cluster": [
         Link("Queues", "/queues", "stack-2"),
         Link("Hosts", "/hosts", "server"),
+        Link("Timeline", "/timeline", "clock"),
         Link("Sharing", "/sharing", "calendar"),
         Link("Scheduler", "/scheduler", "arrows-shuffle"),
         Link("Configuration", "/config", "settings"),

@@ -15,6 +15,7 @@ from gridweb.dashboard.responses import Context
 from gridweb.scheduler.model import filter_text
 from gridweb.scheduler.wording import show
 from gridweb.services import advance, sharing
+from gridweb.services.permissions import is_manager
 from gridweb.services.quotas import QuotaFilter, QuotaInfo, quotas
 
 SHOWN_QUOTAS, SHOWN_NODES = 50, 500
@@ -59,6 +60,8 @@ def sharing_page(caller: Caller, query: QueryDict) -> Context:
         "nodes": nodes[1 : SHOWN_NODES + 1],
         "hidden_nodes": len(nodes[SHOWN_NODES + 1 :]),
         "tree_has_tickets": bool(current().cluster.sharing.share_tickets),
-        "windows": advance.reservations(),
+        "is_manager": (manager := is_manager(caller)),
+        "may_reserve": advance.may_reserve(caller),
+        "windows": [(each, manager or each.owner == caller.name) for each in advance.reservations()],
         "reservations": sharing.reservations(),
     }

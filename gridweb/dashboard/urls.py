@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 from gridweb.dashboard import (
+    advance,
     alter,
     history,
     inspection,
@@ -11,9 +12,11 @@ from gridweb.dashboard import (
     overview,
     picker,
     sessions,
+    share_tree,
     sharing,
     submit,
     terminal,
+    timeline,
 )
 
 urlpatterns = [
@@ -42,6 +45,10 @@ urlpatterns = [
     path("submit/save", submit.save_template),
     path("submit/forget", submit.delete_template),
     path("sharing", sharing.sharing_page),
+    path("sharing/tree", share_tree.edit),
+    path("sharing/reserve", advance.reserve),
+    path("sharing/reserved/<int:id>/delete", advance.delete),
+    path("timeline", timeline.timeline_page),
     path("jobs/<int:job_id>/shell", terminal.start_shell),
     path("jobs/<int:job_id>/inspect", inspection.inspection_page),
     path("jobs/<int:job_id>/inspect/result", inspection.result),

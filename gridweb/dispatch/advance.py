@@ -16,6 +16,7 @@ from gridweb.language.spec import Parallel
 from gridweb.scheduler.types import Grant, Window
 
 IDS, CHANGES = "advance_reservation", "advance_reservations"  # counters
+NAMED_JOBS = 10
 JUST_BEGUN = 2  # seconds; should no step fall within them, the periodic cycle starts its jobs
 ITS_JOBS = f"""
     {rows.UNFINISHED} AND (
@@ -36,6 +37,13 @@ class AdvanceReservation(msgspec.Struct):
     resources: dict[str, str]
     parallel: Parallel | None
     grant: Annotated[Grant, Meta(description="Its parts (queue, host, slots), its consumables and its PE.")]
+    is_maintenance: bool = False
+    in_the_way: Annotated[list[int], Meta(description="Of a maintenance window: jobs that may still run in it.")] = []
+
+    @property
+    def warning(self) -> str:
+        jobs = ", ".join(map(str, self.in_the_way[:NAMED_JOBS])) + " and more" * (len(self.in_the_way) > NAMED_JOBS)
+        return jobs and f"These jobs may still run when it begins, and are not ended: {jobs}."
 
 
 def stored() -> dict[int, AdvanceReservation]:
@@ -50,7 +58,14 @@ def windows() -> list[Window]:
 def add(reservation: AdvanceReservation) -> None:
     row = reservation.id, reservation.start, reservation.end, msgspec.json.encode(reservation).decode()
     sql.insert("dispatch_advancereservation", ("id", "starts_at", "ends_at", "details"), [row])
+    sql.insert("dispatch_advancesubmission", ("id", "submitted_at"), [(reservation.id, reservation.submitted_at)])
     _changed()
+
+
+def submitted_at(id: int) -> float | None:
+    """Also of one that has ended."""
+    found = sql.select("SELECT submitted_at FROM dispatch_advancesubmission WHERE id = %s", [id])
+    return found[0][0] if found else None
 
 
 def remove(ids: Collection[int], actor: object, reason: str) -> None:

@@ -5,6 +5,7 @@ runs, stops when its budget is spent, and all of them together get a fixed share
 """
 
 import heapq
+import math
 import threading
 import time
 from collections import defaultdict
@@ -115,6 +116,8 @@ def _forecast(new: Demand | None) -> Answer:
     ((last_job,),) = sql.select("SELECT coalesce(max(id), 0) FROM jobs_job")
     if len(categories := [category for category, _ in lines.heads()]) > MOST_CATEGORIES:
         return Answer(None, last_job, [])
+    if not (backlogs := _backlogs(categories)) and new is None:
+        return Answer(Prospects(now, {}, True, {}, [], {}, math.inf, None), last_job, [])
     jobs: list[int] = []
 
     def live_runs() -> Iterator[RunRow]:
@@ -126,7 +129,6 @@ def _forecast(new: Demand | None) -> Answer:
 
     own = mirror.Mirror(current(), 0, live_runs())
     own.catch_up(sql.counters())
-    backlogs = _backlogs(categories)
     forecast = own.scheduler.forecast(zip(jobs, own.live.values(), strict=True), backlogs, now, budget.spent)
     budget.begin()
     if new is None:

@@ -52,3 +52,10 @@ class AdvanceReservation(models.Model):
     starts_at = models.FloatField()
     ends_at = models.FloatField()
     details = models.TextField()  # an advance.AdvanceReservation
+
+
+class AdvanceSubmission(models.Model):
+    """What accounting needs of an advance reservation after it has gone."""
+
+    id = models.BigIntegerField(primary_key=True)
+    submitted_at = models.FloatField()

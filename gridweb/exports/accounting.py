@@ -47,6 +47,7 @@ def classic_line(configuration: Configuration, record: Record) -> str:
     queue, grant = configuration.queue_settings.get((run.queue, run.host)), run.grant
     # A run that never started has neither time, as in Grid Engine.
     started, ended = (run.started_at, run.ended_at) if run.started_at else (0, 0)
+    reservation, reserved_at = accounting.reservation_of(record)
     utime, stime, cpu, mem, io, iow = (used.get(name, 0) for name in MEASURED)
     return (
         f"{joined(run.queue, run.host, record.group, record.owner, record.name, run.job_id, record.account)}"
@@ -55,7 +56,8 @@ def classic_line(configuration: Configuration, record: Record) -> str:
         f":{RESOURCE_FORMAT.format(*[used.get(name, 0) for name in RESOURCE_USAGE])}"
         f":{joined(demand_of(run.category_id).project or 'NONE', record.department, grant.pe or 'NONE')}"
         f":{grant.slots}:{run.task if record.is_array else 0}:{cpu:f}:{mem:f}:{io:f}"
-        f":{joined(category_text(run.category_id))}:{iow:f}:{record.pe_task or 'NONE'}:{used.get('maxvmem', 0):f}:0:0"
+        f":{joined(category_text(run.category_id))}:{iow:f}:{record.pe_task or 'NONE'}:{used.get('maxvmem', 0):f}"
+        f":{reservation}:{int(reserved_at)}"
     )
 
 

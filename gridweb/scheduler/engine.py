@@ -83,7 +83,7 @@ class Scheduler:
         return Forecast(self._state, runs, backlogs, now, spent)
 
     def expected_end(self, run: Booking, now: float) -> float | None:
-        """None if it has no run time, or has outlived it."""
+        """None if it has no run time, or has outlived it. It changes nothing, so any thread may ask at any time."""
         return self._state.expected_end(run, now)
 
     def rest(self) -> None:

@@ -22,6 +22,14 @@ def select_instances(cluster: Cluster, pattern: str) -> list[QueueInstance]:
     return [on_host[host] for on_host in queues for host in select_names(on_host, short_hosts(place))]
 
 
+def select_hosts(cluster: Cluster, pattern: str) -> list[str]:
+    """For `host` or `@group`, either of which may be an expression. In order of name."""
+    if not pattern.startswith("@"):
+        return sorted(select_names(cluster.hosts, short_hosts(pattern)))
+    groups = select_names(cluster.host_groups, pattern)
+    return sorted({host for group in groups for host in cluster.host_groups[group] if host in cluster.hosts})
+
+
 def select_pes(cluster: Cluster, pattern: str) -> list[ParallelEnvironment]:
     return [cluster.pes[name] for name in sorted(select_names(cluster.pes, pattern))]
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from gridweb.database import sql
 from gridweb.database.dialect import GLOB, glob, json_integer, json_items, total
+from gridweb.dispatch import advance
 from gridweb.jobs import members, rows
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.rows import RunRow
@@ -23,7 +24,9 @@ from gridweb.summaries.models import KEYS
 from gridweb.summaries.sources import RECORDS, SUMMARIES, SUMS
 from gridweb_agent.wire import End, decode
 
-Dimension = Literal["host", "queue", "group", "owner", "project", "department", "account", "pe", "slots"]
+Dimension = Literal[
+    "host", "queue", "group", "owner", "project", "department", "account", "pe", "slots", "advance_reservation"
+]
 FEW = 100_000  # matches; where there are more, reading all records in order is as quick as an index
 LOOK_AHEAD = 10  # pages' worth of records
 AMONG_INSTANCES = f"queue || '@' || host IN (SELECT value FROM {json_items('%s')})"
@@ -56,6 +59,7 @@ class RecordFilter(msgspec.Struct, forbid_unknown_fields=True):
     account: Text | None = None
     pe: Text | None = None
     slots: Id | None = None
+    advance_reservation: Annotated[Id | None, Meta(description="0 is none.")] = None
     started_after: Time | None = None
     started_before: Time | None = None
     ended_after: Time | None = None
@@ -87,6 +91,7 @@ class RecordInfo(msgspec.Struct):
     submitted_at: float
     run: RunInfo
     pe_task: str | None
+    advance_reservation: int | None
 
 
 class Total(msgspec.Struct):
@@ -162,14 +167,20 @@ def itemised(record: Record) -> list[Record]:
 
 
 def describe_record(record: Record) -> RecordInfo:
-    project, run = demand_of(record.run.category_id).project, describe_run(record.run)
-    booked_to = record.owner, record.group, project, record.department, record.account
-    return RecordInfo(record.name, *booked_to, record.submitted_at, run, record.pe_task)
+    demand, run = demand_of(record.run.category_id), describe_run(record.run)
+    booked_to = record.owner, record.group, demand.project, record.department, record.account
+    return RecordInfo(record.name, *booked_to, record.submitted_at, run, record.pe_task, demand.advance_reservation)
+
+
+def reservation_of(record: Record) -> tuple[int, float]:
+    """The id of the advance reservation that it ran in, and when that was asked for; or zeros."""
+    id = demand_of(record.run.category_id).advance_reservation
+    return (id, advance.submitted_at(id) or 0) if id else (0, 0)
 
 
 def totals(wanted: RecordFilter, by: Sequence[Dimension] = ()) -> list[Total]:
     source, tests = SUMMARIES.rows, _of_keys(wanted)
-    if of_runs := _of_runs(wanted):
+    if (of_runs := _of_runs(wanted)) or "advance_reservation" in by:
         first, last = _span(wanted)
         source, tests = RECORDS, tests | of_runs | {"id >= %s": first, "id <= %s": last} | _narrowing(wanted, FEW)
     condition, values = _all_of(tests)
@@ -190,6 +201,7 @@ def _of_runs(wanted: RecordFilter) -> Tests:
     # A + keeps SQLite from an index that `_narrowing` has found too wide.
     tests: Tests = {"+ended_at >= %s": wanted.ended_after, "+ended_at <= %s": wanted.ended_before}
     tests |= {f"+{BEGAN} >= %s": wanted.started_after, f"+{BEGAN} <= %s": wanted.started_before}
+    tests["advance_reservation = %s"] = wanted.advance_reservation
     if wanted.tasks is not None:
         tests[AMONG_TASKS] = json.dumps([(each.start, each.stop, each.step) for each in parse_ranges(wanted.tasks)])
     if wanted.job is not None:
@@ -205,7 +217,8 @@ def _span(wanted: RecordFilter) -> tuple[int, int]:
         among, values = _all_of(keys)
         ends = "coalesce(min(first_run), 1), coalesce(max(last_run), 0)"
         ((first, last),) = sql.select(f"SELECT {ends} FROM {SUMMARIES.rows} WHERE {among}", values)
-    if since := wanted.ended_after or wanted.started_after:
+    reserved_at = wanted.advance_reservation and advance.submitted_at(wanted.advance_reservation)
+    if since := wanted.ended_after or wanted.started_after or reserved_at:
         first = max(first, first_run_since(since) or rows.MAX_ID)
     return first, last
 

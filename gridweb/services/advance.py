@@ -1,5 +1,6 @@
 """Advance reservations: room that is set aside between two times, for the jobs that name it."""
 
+import math
 import time
 from collections.abc import Collection
 from typing import Annotated
@@ -13,16 +14,20 @@ from gridweb.cluster.current import current
 from gridweb.database import sql
 from gridweb.dispatch import advance
 from gridweb.dispatch.advance import AdvanceReservation
-from gridweb.dispatch.mirror import up_to_date
+from gridweb.dispatch.mirror import Mirror, up_to_date
+from gridweb.jobs import rows
 from gridweb.jobs.demands import demand_for
 from gridweb.language.errors import Conflict, Denied, Invalid, LimitReached, NotFound
 from gridweb.language.spec import LAST_TIME, JobSpec, Parallel, Time
-from gridweb.language.validation import checked
+from gridweb.language.validation import check_patterns, checked
 from gridweb.scheduler.access import is_listed
-from gridweb.scheduler.types import Demand
-from gridweb.services.permissions import is_manager, is_member
+from gridweb.scheduler.selection import select_hosts
+from gridweb.scheduler.types import Demand, Grant, Part
+from gridweb.services.jobs import Text
+from gridweb.services.permissions import is_manager, is_member, require_manager
 
 MOST_RESERVATIONS = 1000
+MOST_IN_THE_WAY = 1000
 LATENESS = 60  # seconds by which a start may have passed, since it is often given to the minute
 Name = Annotated[str, Meta(max_length=255, pattern=r"^([^\W\d][-\w.+]*)?\Z")]
 User = Annotated[str, Meta(max_length=255, pattern=r"^!?@?[-\w.$]+\Z")]
@@ -41,10 +46,15 @@ class AdvanceRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     queues: list[str] = []
     master_queues: list[str] = []
     parallel: Parallel | None = None
+    hosts: Annotated[list[Text], Meta(description="For maintenance: all slots of these.", max_length=10_000)] = []
+
+
+def may_reserve(caller: Caller) -> bool:
+    return is_manager(caller) or is_member(caller, "arusers")
 
 
 def reserve(caller: Caller, wanted: AdvanceRequest) -> AdvanceReservation:
-    if not (is_manager(caller) or is_member(caller, "arusers")):
+    if not may_reserve(caller):
         raise Denied(f'denied: "{caller.name}" must be manager or in userset "arusers"')
     most = min(current().settings.max_advance_reservations or MOST_RESERVATIONS, MOST_RESERVATIONS)
     if len(advance.stored()) >= most:
@@ -54,8 +64,9 @@ def reserve(caller: Caller, wanted: AdvanceRequest) -> AdvanceReservation:
     fields = {name: getattr(wanted, name) for name in ("account", "resources", "queues", "master_queues", "parallel")}
     demand = demand_for(current(), caller.account, checked(JobSpec(command="reservation", **fields)))
     with up_to_date() as mirror:  # no cycle gives the room away before this has committed
-        grant = mirror.scheduler.find_room(demand, start, end, now)
+        grant = _whole_hosts(caller, wanted, start, end) or mirror.scheduler.find_room(demand, start, end, now)
         if grant:
+            in_the_way = _outlasting(mirror, grant, start, now) if wanted.hosts else []
             with transaction.atomic():
                 reservation = AdvanceReservation(
                     id=sql.advance(advance.IDS)[0],
@@ -70,10 +81,42 @@ def reserve(caller: Caller, wanted: AdvanceRequest) -> AdvanceReservation:
                     resources=wanted.resources,
                     parallel=wanted.parallel,
                     grant=grant,
+                    is_maintenance=bool(wanted.hosts),
+                    in_the_way=in_the_way,
                 )
                 advance.add(reservation)
             return reservation
     raise Conflict("advance_reservation: no suitable queues")
+
+
+def _whole_hosts(caller: Caller, wanted: AdvanceRequest, start: float, end: float) -> Grant | None:
+    """A maintenance window is granted whatever runs there, and whether or not the queues are open."""
+    if not wanted.hosts:
+        return None
+    require_manager(caller)
+    if wanted.resources or wanted.queues or wanted.master_queues or wanted.parallel:
+        raise Invalid("a maintenance window takes whole hosts, so it names no resources, queues or PE", "hosts")
+    check_patterns(wanted.hosts, "hosts")
+    cluster, hosts = current().cluster, set[str]()
+    for pattern in wanted.hosts:
+        if not (named := select_hosts(cluster, pattern)):
+            raise Invalid(f'"{pattern}" names no execution host', "hosts")
+        hosts.update(named)
+    for other in advance.stored().values():
+        if other.start < end and start < other.end and (both := hosts & {part.host for part in other.grant.parts}):
+            raise Conflict(f"advance reservation {other.id} has room on {min(both)} in that time", "hosts")
+    parts = [Part(each.queue, each.host, each.slots) for each in cluster.instances if each.host in hosts and each.slots]
+    if not parts:
+        raise Invalid("no queue has slots on these hosts", "hosts")
+    return Grant(tuple(parts))
+
+
+def _outlasting(mirror: Mirror, grant: Grant, start: float, now: float) -> list[int]:
+    """The jobs on the grant's hosts that may still run at its start."""
+    hosts, end_of = {part.host for part in grant.parts}, mirror.scheduler.expected_end
+    there = ((id, run) for id, run in mirror.live.items() if any(part.host in hosts for part in run[1].parts))
+    runs = [id for id, run in there if (end_of(run, now) or math.inf) > start]
+    return sorted({run.job_id for run in rows.runs_by_id(runs[:MOST_IN_THE_WAY]).values()})
 
 
 def _window(wanted: AdvanceRequest, now: float) -> tuple[float, float]:

@@ -10,12 +10,13 @@ from gridweb import wake
 from gridweb.accounts.caller import Caller
 from gridweb.database import sql
 from gridweb.dispatch import lines, share_usage
+from gridweb.dispatch.forecasts import forecaster
 from gridweb.dispatch.mirror import up_to_date
 from gridweb.jobs import rows
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.rows import JobRow
 from gridweb.scheduler.ordering import Priorities
-from gridweb.scheduler.types import ShareNode
+from gridweb.scheduler.types import Reservation, ShareNode
 from gridweb.services.permissions import require_manager
 
 
@@ -77,11 +78,16 @@ def clear_usage(caller: Caller) -> None:
     wake.now(wake.CYCLE, wake.CLUSTER)
 
 
-def reservations() -> list[ReservationInfo]:
+def current_reservations() -> list[Reservation]:
+    """A cycle makes them only if they keep a job from starting. A forecast makes them all."""
+    if (answer := forecaster.ask()) and answer.prospects:
+        return answer.prospects.reservations
     with up_to_date() as mirror:
-        return [
-            ReservationInfo(
-                job, demand.owner, start, grant.slots, [f"{part.queue}@{part.host}" for part in grant.parts]
-            )
-            for job, demand, grant, start in mirror.scheduler.reservations()
-        ]
+        return mirror.scheduler.reservations()
+
+
+def reservations() -> list[ReservationInfo]:
+    return [
+        ReservationInfo(job, demand.owner, start, grant.slots, [f"{part.queue}@{part.host}" for part in grant.parts])
+        for job, demand, grant, start in current_reservations()
+    ]

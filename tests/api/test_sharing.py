@@ -39,3 +39,11 @@ def test_a_dry_run_foresees_the_estimate_that_the_job_then_has(played, alice):
     assert (foreseen["certainty"], foreseen["start"]) == ("expected", played.runs(1)[0].dispatched_at + 3600)
     alice("POST", "jobs", spec)
     assert alice("GET", "jobs/2").json()["estimate"] == foreseen | {"sooner": []}
+
+
+def test_the_timeline_is_a_resource(played, alice):
+    played.submit(resources={"h": "node2"})
+    played.settle()
+    (host,) = alice("GET", "timeline?hosts=NODE2.example.org").json()["hosts"]
+    assert [(span["kind"], span["id"], span["end"]) for span in host["spans"]] == [("running", 1, None)]
+    assert alice("GET", "timeline?reserved=true").json()["matching"] == 0

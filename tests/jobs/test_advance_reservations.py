@@ -107,3 +107,38 @@ def test_qrstat_shows_all_about_one():
     assert (shown["duration"], shown["granted_slots_list"]) == ("00:10:00", "all.q@node2=2")
     assert "<name>demo</name>" in command("qrstat -xml").out
     assert command("qrdel de*").out == "alice has deleted advance_reservation 1"
+
+
+def test_a_maintenance_window_takes_whole_hosts_whatever_runs_there(played):
+    endless = played.submit(resources={"h": "node1"})
+    played.settle()
+    granted = command("qrsub -a 203701010900 -d 3600 -hosts node1", caller=ROOT)
+    assert granted.out == "Your advance reservation 1 has been granted"
+    assert granted.err == f"These jobs may still run when it begins, and are not ended: {endless}."
+    jobs = [played.submit(resources={"h": "node1"} | more) for more in ({}, {"h_rt": "60"})]
+    played.settle()
+    assert [played.job(job).state for job in jobs] == ["waiting", "running"]
+    for options, refusal in {
+        "-hosts @allhosts": "advance reservation 1 has room on node1",
+        "-hosts node9": '"node9" names no execution host',
+        "-hosts node2 -l h_rt=5": "takes whole hosts",
+    }.items():
+        assert refusal in command(f"qrsub -a 203701010930 -d 3600 {options}", caller=ROOT).err
+    command("qconf -au alice arusers", caller=ROOT)
+    assert "manager" in command("qrsub -d 60 -hosts node2").err
+
+
+def test_accounting_names_the_reservation_after_it_has_gone(played):
+    command("qrsub -d 600 -u alice", caller=ROOT)
+    asked_at = command("qrstat -ar 1").values(" ")["submission_time"]
+    jobs = played.submit(advance_reservation=1), played.submit(), played.submit()
+    played.settle()
+    for job in jobs:
+        played.end(job)
+    command("qrdel 1", caller=ROOT)
+    inside, outside = (command(f"qacct -j {job}").values(" ") for job in jobs[:2])
+    assert (inside["arid"], outside["arid"], outside["ar_sub_time"]) == ("1", "undefined", "undefined")
+    assert asked_at[-8:] in inside["ar_sub_time"]
+    assert command("qacct -ar").out.startswith("AR ")
+    assert [command(f"qacct -ar {id}").rows(0) for id in ("", 1, 7)] == [["0", "1"], ["1"], []]
+    assert command("qacct -ar 1 -j").out.count("jobnumber") == 1

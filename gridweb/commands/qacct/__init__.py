@@ -19,6 +19,7 @@ from gridweb.summaries.sources import MEASURED
 
 FLAGS = (
     Flag("-A", "[account]", "by account, or only this one"),
+    Flag("-ar", "[id]", "by advance reservation, or only this one"),
     Flag("-b", "date_time", "only runs that started at [[CC]YY]MMDDhhmm[.SS] or later"),
     Flag("-d", "days", "only runs of this many days: the last, or from -b, or up to -e"),
     Flag("-D", "[department]", "by department, or only this one"),
@@ -52,7 +53,9 @@ DIMENSIONS: dict[str, Dimension] = {
     "-A": "account",
     "-pe": "pe",
     "-slots": "slots",
+    "-ar": "advance_reservation",
 }
+TITLES = {"queue": "CLUSTER QUEUE", "advance_reservation": "AR"}
 SUMS = {"WALLCLOCK": 13, "UTIME": 13, "STIME": 13, "CPU": 13, "MEMORY": 18, "IO": 18, "IOW": 18}  # with widths
 DAY = 86400
 
@@ -133,7 +136,7 @@ def _show_totals(call: Call, wanted: RecordFilter, by: list[Dimension], as_data:
 
 
 def _table(totals: list[Total], by: list[Dimension]) -> Iterator[str]:
-    titles = {name: "CLUSTER QUEUE" if name == "queue" else name.upper() for name in by}
+    titles = {name: TITLES.get(name, name.upper()) for name in by}
     widths = {name: max([len(titles[name]), *(len(str(total.of[name])) for total in totals)]) for name in by}
     title = " ".join([*(titles[name].ljust(widths[name]) for name in by), *map(str.rjust, SUMS, SUMS.values())])
     yield from ["Total System Usage"] * (not by)

@@ -11,7 +11,7 @@ from gridweb.jobs.categories import demand_of
 from gridweb.jobs.results import FAILED_TEXTS, SIGNAL_NAMES, Result
 from gridweb.language.values import UNITS, brief_memory
 from gridweb.scheduler.types import Requests
-from gridweb.services.accounting import Record
+from gridweb.services.accounting import Record, reservation_of
 
 SIZES = "ru_maxrss", "ru_ixrss", "ru_ismrss", "ru_idrss", "ru_isrss"  # in KiB
 COUNTS = "minflt", "majflt", "nswap", "inblock", "oublock", "msgsnd", "msgrcv", "nsignals", "nvcsw", "nivcsw"
@@ -21,6 +21,7 @@ def record_lines(record: Record, zone: tzinfo, with_reason: bool) -> Iterator[st
     run, used, result = record.run, record.run.usage, record.run.outcome
     assert result and run.ended_at is not None
     queue, started = current().queue_settings.get((run.queue, run.host)), run.started_at
+    reservation, reserved_at = reservation_of(record)
     values = {
         "qname": _padded(run.queue),
         "hostname": _padded(run.host),
@@ -49,8 +50,8 @@ def record_lines(record: Record, zone: tzinfo, with_reason: bool) -> Iterator[st
         "io": f"{size(used.get('io', 0) * UNITS['G'])}B",
         "iow": f"{used.get('iow', 0):.3f}s",
         "maxvmem": f"{size(used.get('maxvmem', 0))}B",
-        "arid": "undefined",
-        "ar_sub_time": "undefined",
+        "arid": _padded(reservation) if reservation else "undefined",
+        "ar_sub_time": long_time(reserved_at, zone) if reservation else "undefined",
         "category": category_text(run.category_id),
     }
     yield RULE
