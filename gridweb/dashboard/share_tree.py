@@ -1,7 +1,8 @@
-"""The share tree, edited as a tree. The form holds the whole draft, which is reviewed and saved like any other change."""
+"""The share tree, edited as a tree. The form holds the whole draft, which is reviewed and saved like any change."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -84,9 +85,7 @@ def _rows_of(tree: Values) -> list[Row]:
 
 def _read(posted: Posted, form: QueryDict) -> list[Row]:
     depths, names, shares = posted.depth, form.getlist("name"), form.getlist("shares")
-    is_tree = depths[:1] == [0] and all(
-        0 < depth <= above + 1 for above, depth in zip(depths, depths[1:], strict=False)
-    )
+    is_tree = depths[:1] == [0] and all(0 < depth <= above + 1 for above, depth in pairwise(depths))
     if not (is_tree and max(posted.at, posted.moving) < len(depths) == len(names) == len(shares)):
         raise Invalid("this form does not describe a tree; reload the page")
     projects = set(posted.project)

@@ -21,7 +21,17 @@ from gridweb.dashboard.templatetags.dashboard import duration
 from gridweb.scheduler.wording import counted
 from gridweb.services.advance import may_reserve
 from gridweb.services.jobs import Text
-from gridweb.services.timeline import HOLDERS, HOURS, STEPS, HostTimeline, Span, Timeline, TimelineQuery, timeline
+from gridweb.services.timeline import (
+    HOLDERS,
+    HOURS,
+    STEPS,
+    HostTimeline,
+    Hours,
+    Span,
+    Timeline,
+    TimelineQuery,
+    timeline,
+)
 
 SHOWN_HOSTS, LISTED_SPANS, TICKS = 25, 12, 4
 COLUMNS = 200  # running jobs that end within the same one are drawn as one bar
@@ -32,7 +42,7 @@ BAR = '<a href="{}" class="span {}" style="left:{}%;width:{}%;bottom:{}%;height:
 class Choice(msgspec.Struct, forbid_unknown_fields=True):
     hosts: Text = "*"
     reserved: bool = False
-    hours: Annotated[int | None, Meta(ge=1, le=10_000)] = None
+    hours: Hours | None = None
     page: Annotated[int, Meta(ge=1, le=10**6)] = 1
 
 

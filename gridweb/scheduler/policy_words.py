@@ -2,14 +2,16 @@
 
 import math
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from gridweb.scheduler.model import filter_text
 from gridweb.scheduler.shapes import Cap
 from gridweb.scheduler.state import State
-from gridweb.scheduler.types import Demand
+from gridweb.scheduler.types import Demand, Reservation, Window
 from gridweb.scheduler.wording import amount_needed, counted, show
 
 MOST_NAMED = 3
+Keeping = TypeVar("Keeping", Reservation, Window)
 
 
 def cap_words(cap: Cap, demand: Demand, instances: list[int], slots: int, empty: bool) -> str:
@@ -30,12 +32,12 @@ def cap_words(cap: Cap, demand: Demand, instances: list[int], slots: int, empty:
     return f"{needs}, and {quota} allows {allowed}{in_use}"
 
 
-def kept_for(state: State, demand: Demand, now: float) -> str | None:
+def kept_for(state: State, demand: Demand, now: float, hosts: set[str]) -> str | None:
     """Of a job that would fit: the reservations that kept it out in the last pass."""
     reservations, behind = state.outlook
     end = state.endings.end(demand, now)
     overlapping = [each for each in reservations[: behind.get(demand, 0)] if (each.start or now) < end]
-    if not overlapping:
+    if not (overlapping := _on(hosts, overlapping)):
         return None
     named = _named("job", list(dict.fromkeys(each.job for each in overlapping)))
     start = min(each.start or now for each in overlapping)
@@ -44,11 +46,17 @@ def kept_for(state: State, demand: Demand, now: float) -> str | None:
     return f"what is free is reserved for {named} {_too_long(start, end)}"
 
 
-def kept_in_advance(state: State, demand: Demand, now: float) -> str:
+def kept_in_advance(state: State, demand: Demand, now: float, hosts: set[str]) -> str:
     end = state.endings.end(demand, now)
-    windows = sorted((each.start, each.id) for each in state.advance.windows.values() if each.start < end)
+    overlapping = [each for each in state.advance.windows.values() if each.start < end and now < each.end]
+    windows = sorted((each.start, each.id) for each in _on(hosts, overlapping))
     kept = f"what is free is kept for {_named('advance reservation', [id for _, id in windows])}"
     return kept if windows[0][0] <= now else f"{kept} {_too_long(windows[0][0], end)}"
+
+
+def _on(hosts: set[str], keeping: list[Keeping]) -> list[Keeping]:
+    """Those on the hosts where the job would fit. If there are none, they keep something that hosts share."""
+    return [each for each in keeping if any(part.host in hosts for part in each.grant.parts)] or keeping
 
 
 def _named(noun: str, ids: list[int]) -> str:

@@ -67,7 +67,7 @@ class Inquiry:
             return self._verdict("limited", "It is held back by a quota", quota, candidates)
         if not fits_now:
             self._blame_allocation(self.shape, self.available, "the cluster now gives")
-        elif reserved := self._kept_in_advance() or kept_for(self.state, self.demand, self.now):
+        elif reserved := self._kept_in_advance() or self._kept_for_jobs():
             first = len(self.causes)
             self.causes.append(Cause(reserved, []))
         else:
@@ -81,7 +81,14 @@ class Inquiry:
             Reservations(state, self.now).view(self.shape, demand), self.available
         ):
             return None
-        return kept_in_advance(state, demand, self.now)
+        return kept_in_advance(state, demand, self.now, self._hosts_left())
+
+    def _kept_for_jobs(self) -> str | None:
+        is_behind = self.demand in self.state.outlook.behind
+        return kept_for(self.state, self.demand, self.now, self._hosts_left()) if is_behind else None
+
+    def _hosts_left(self) -> set[str]:
+        return {self.layout.instances[index].host for index in np.flatnonzero(self.remaining).tolist()}
 
     def _verdict(self, standing: Standing, opening: str, text: str, candidates: list[str]) -> Explanation:
         return Explanation(standing, f"{opening}: {text}.", self.causes, candidates)

@@ -67,6 +67,7 @@ class Reservations:
         self._taken: Counter[Pool] = Counter()  # in units, at all places and times together
         self._leftovers: dict[Pool, Leftover] = {}
         self._views: dict[tuple[Shape, int], Shape] = {}
+        self._view_for: dict[Demand, Shape] = {}
         self.in_force = bool(state.advance.windows)  # whether any room is held
         for id, _, start, end in state.advance.windows.values():
             if end > now:
@@ -108,10 +109,12 @@ class Reservations:
             advance = self.state.advance
             draws = advance.unused(id) if advance.is_open(id, self.now) else []
             return shape.seeing(lambda pool: advance.free(pool, draws))
-        key = shape, bisect_left(self._starts, self.state.endings.end(demand, self.now)) - 1
-        if key not in self._views:
-            self._views[key] = shape.seeing(lambda pool: self._stays_free(pool, key[1]))
-        return self._views[key]
+        if not (view := self._view_for.get(demand)):
+            key = shape, bisect_left(self._starts, self.state.endings.end(demand, self.now)) - 1
+            if key not in self._views:
+                self._views[key] = shape.seeing(lambda pool: self._stays_free(pool, key[1]))
+            view = self._view_for[demand] = self._views[key]
+        return view
 
     def started(self, demand: Demand, grant: Grant) -> None:
         """Call once the run is booked."""
@@ -135,9 +138,9 @@ class Reservations:
         return allocation.grant(state.layout, shape) if allocation else None
 
     def _stays_free(self, pool: Pool, row: int) -> Column:
-        if pool not in self._held:
-            return pool.left
         if pool not in self._leftovers:
+            if pool not in self._held:
+                return pool.left
             self._leftovers[pool] = Leftover(pool, self._gains_at_starts(pool))
         return self._leftovers[pool].until(row)
 
@@ -243,3 +246,4 @@ class Reservations:
     def _forget_views(self) -> None:
         self._leftovers.clear()
         self._views.clear()
+        self._view_for.clear()

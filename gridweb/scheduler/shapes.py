@@ -55,7 +55,8 @@ class Need(msgspec.Struct, frozen=True, gc=False):
         return replace(self, source=replace(self.source, current=values))
 
     def seeing(self, left: View) -> "Need":
-        return self.reading(left(self.source.pool)) if self.source.pool else self
+        source = self.source
+        return self.reading(values) if source.pool and (values := left(source.pool)) is not source.current else self
 
 
 class Cap(msgspec.Struct, frozen=True, gc=False):
@@ -82,7 +83,7 @@ class Way(msgspec.Struct, frozen=True, gc=False):
         return int(self.pe_slots.source.current[0]) if self.pe_slots else UNLIMITED
 
     def seeing(self, left: View) -> "Way":
-        caps = tuple(replace(cap, need=cap.need.seeing(left)) for cap in self.caps)
+        caps = tuple([Cap(cap.need.seeing(left), cap.reach, cap.account, cap.limit) for cap in self.caps])
         return Way(caps, self.pe, self.pe_slots and self.pe_slots.seeing(left))
 
 
@@ -99,8 +100,8 @@ class Shape(msgspec.Struct, eq=False, gc=False):
     slots: int  # how many it takes from one instance, or 0 if an allocation rule has a choice to make
 
     def seeing(self, left: View) -> "Shape":
-        needs = tuple(need.seeing(left) for need in self.needs)
-        return replace(self, needs=needs, ways=tuple(way.seeing(left) for way in self.ways))
+        needs = tuple([need.seeing(left) for need in self.needs])
+        return replace(self, needs=needs, ways=tuple([way.seeing(left) for way in self.ways]))
 
     def without_load(self) -> "Shape":
         """With any load that a report could bring."""

@@ -8,6 +8,7 @@ from gridweb.language.configuration.share_tree import ROOT, children_of, descend
 from gridweb.scheduler.model import Sharing
 from gridweb.scheduler.types import ShareNode
 
+ROUNDING = 1e-9
 DEFAULT = "default"  # stands for a leaf of its own for each user who has none
 
 
@@ -40,6 +41,10 @@ class Due(NamedTuple):
 
     long_term: float  # by shares alone
     short_term: float  # more for those who have had too little
+
+    @property
+    def is_behind(self) -> bool:
+        return self.short_term > self.long_term * (1 + ROUNDING)
 
 
 class ShareTree:

@@ -34,6 +34,7 @@ class Source(NamedTuple):
     amount: float
     holder: Hashable  # None if each job gets them in full
     behind: int = 0  # how many of the holder's jobs are to run before its next
+    lead: float | None = None  # of a leaf that has had too little: what puts its first job before any other leaf's
 
 
 class Holders:
@@ -98,9 +99,15 @@ class Draw:
 
     def total(self, party: Party, policies: str = POLICIES) -> float:
         total, jobs = 0.0, self._jobs
-        for policy, amount, holder, behind in self._sources[party]:
-            if policy in policies:
-                total += amount / (max(jobs[holder], behind) + self._next) if holder else amount
+        for policy, amount, holder, behind, lead in self._sources[party]:
+            if policy not in policies:
+                continue
+            if not holder:
+                total += amount
+            elif lead is None:
+                total += amount / (max(jobs[holder], behind) + self._next)
+            else:
+                total += amount / count if (count := max(jobs[holder], behind)) else amount + lead
         return total
 
     def tickets(self, party: Party) -> Tickets:
@@ -132,10 +139,14 @@ class Draw:
                 yield party, Source("F", rates[kind] * entitlement.fshare, holder)
 
     def _shared(self, parties: Collection[Party]) -> Iterator[tuple[Party, Source]]:
-        leaves = self.holders.leaves(parties) if self.sharing.share_tickets else {}
+        """Slots come whole. If every leaf's part were rounded down, use would settle in favour of large shares."""
+        pool = self.sharing.share_tickets
+        leaves = self.holders.leaves(parties) if pool else {}
         dues = self.holders.tree.dues(leaves.values())
+        lead = pool * max((dues[leaf].short_term for leaf in leaves.values() if not dues[leaf].is_behind), default=0)
         for party, leaf in leaves.items():
-            yield party, Source("S", self.sharing.share_tickets * dues[leaf].short_term, leaf)
+            due = dues[leaf]
+            yield party, Source("S", pool * due.short_term, leaf, lead=lead if self._next and due.is_behind else None)
 
     def _line_up(self, waiting: Collection[Party], policy: str, earlier: str) -> None:
         """Among one holder's waiting parties, those with more tickets from the earlier policies go first."""

@@ -68,10 +68,20 @@ def estimate(job: JobRow, why: Explanation | None) -> Estimate | None:
 def dry_run(caller: Caller, spec: JobSpec) -> DryRun:
     """`preview`, with when the job would start if it were submitted now, and what would start sooner."""
     why = preview(caller, spec)
-    return DryRun(**asdict(why), estimate=None if why.standing == "never" else _foresee(caller, checked(spec), why))
+    if why.standing == "never":
+        return DryRun(**asdict(why))
+    spec = checked(spec)
+    if expected := _without_waiting_in_line(spec, why):
+        return DryRun(**asdict(why), estimate=expected)
+    if not (answer := forecaster.ask(demand_for(current(), caller.account, spec))):
+        return DryRun(**asdict(why), estimate=PENDING)
+    expected = replace(_read(answer, NEW_JOB, why), sooner=answer.sooner)
+    if why.standing == "runnable" and answer.prospects and expected.certainty not in ("now", "pending"):
+        why = replace(why, standing="busy", summary="It waits for room: what is free is kept for jobs ahead of it.")
+    return DryRun(**asdict(why), estimate=expected)
 
 
-def _foresee(caller: Caller, spec: JobSpec, why: Explanation) -> Estimate:
+def _without_waiting_in_line(spec: JobSpec, why: Explanation) -> Estimate | None:
     bars = {
         "held": spec.hold,
         "dependent": any(getattr(spec, field) for field in predecessors.FIELDS.values()),
@@ -79,10 +89,7 @@ def _foresee(caller: Caller, spec: JobSpec, why: Explanation) -> Estimate:
     }
     if bar := next((standing for standing, applies in bars.items() if applies), None):
         return _unknown(OUT_OF_LINE[bar])
-    if spec.immediate:
-        return _immediate(why)
-    answer = forecaster.ask(demand_for(current(), caller.account, spec))
-    return replace(_read(answer, NEW_JOB, why), sooner=answer.sooner) if answer else PENDING
+    return _immediate(why) if spec.immediate else None
 
 
 def _immediate(why: Explanation) -> Estimate:

@@ -22,14 +22,15 @@ from gridweb.services.sharing import current_reservations
 
 Holder = Literal["running", "reservation", "advance"]
 HOLDERS: tuple[Holder, ...] = "running", "reservation", "advance"
-HOURS = 1, 6, 24, 96, 672
+Hours = Annotated[int, Meta(ge=1, le=10_000)]
+HOURS = 1, 4, 12, 24, 96, 672
 STEPS = 96
 
 
 class TimelineQuery(msgspec.Struct, forbid_unknown_fields=True):
     hosts: Annotated[Text, Meta(description="A name, a pattern or an `@group`.")] = "*"
     reserved: Annotated[bool, Meta(description="Only hosts on which something is reserved.")] = False
-    hours: Annotated[int | None, Meta(ge=1, le=10_000, description="Of `totals`; by default what suits.")] = None
+    hours: Annotated[Hours | None, Meta(description="Of `totals`; by default what suits.")] = None
     offset: Id = 0
     limit: PageSize = 100
 

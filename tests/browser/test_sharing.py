@@ -52,10 +52,10 @@ def test_a_maintenance_window_is_made_seen_on_the_timeline_and_deleted(cluster, 
 def test_the_share_tree_is_edited_as_a_tree(cluster, tab):
     tab.goto("/sharing/tree")
     for count, name in enumerate(("default", "lab", "spare"), 2):
-        tab.get_by_role("button", name="Add a node under /", exact=True).click()
+        tab.get_by_role("button", name="Add a node under /").first.click()
         expect(tab.locator("[name=name]")).to_have_count(count)
         tab.locator("[name=name]").last.fill(name)
-    tab.get_by_role("button", name="Move /default").click()
+    tab.get_by_role("button", name="Move /default", exact=True).click()
     tab.get_by_role("button", name="Put under this: /lab").click()
     tab.get_by_role("button", name="Remove /spare").click()
     expect(tab.locator("[name=name]")).to_have_count(3)

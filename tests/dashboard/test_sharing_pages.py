@@ -37,7 +37,7 @@ def test_the_timeline_has_each_hosts_jobs_and_reservations(played):
     reserved, window = (host.spans[1] for host in found.hosts)
     assert (reserved.kind, reserved.id, minutes(reserved.start), minutes(reserved.end)) == ("reservation", 3, 61, 91)
     assert (window.kind, window.slots, window.end - window.start) == ("advance", 4, pytest.approx(600))
-    assert (found.hours, found.slots, found.totals["running"][0], found.totals["running"][-1]) == (6, 8, 5, 1)
+    assert (found.hours, found.slots, found.totals["running"][0], found.totals["running"][-1]) == (4, 8, 5, 1)
     assert max(found.totals["reservation"]) == max(found.totals["advance"]) == 4
     chosen = timeline(TimelineQuery("@allhosts", offset=1))
     assert (chosen.matching, [host.name for host in chosen.hosts]) == (2, ["node2"])

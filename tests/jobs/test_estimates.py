@@ -123,3 +123,14 @@ def test_cycles_go_on_while_a_forecast_is_made(played, monkeypatch):
     go_on.set()
     monkeypatch.setattr(forecasts, "PATIENCE", 60)
     assert forecasts.forecaster.ask().last_job == job
+
+
+def test_a_dry_run_does_not_promise_room_that_is_reserved(played):
+    played.submit(resources=HOUR)
+    played.settle()
+    played.submit(parallel=ALL_SLOTS, resources=HOUR, reserve=True)
+    played.settle()
+    found = estimates.dry_run(ALICE, JobSpec(command="true"))
+    assert (found.standing, found.estimate.place) == ("busy", 2)
+    assert found.estimate.start == played.runs(1)[0].dispatched_at + 3600 + 3600
+    assert found.estimate.sooner[0].option.startswith("-l h_rt=")

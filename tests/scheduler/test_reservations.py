@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from gridweb.scheduler.model import Host, Policy
+from gridweb.scheduler.types import Window
 from support.scheduling import (
     NOW,
     PES,
@@ -110,3 +111,16 @@ def test_every_consumable_is_reserved(cluster, one, all_of_it):
     scheduler = scheduler_of(**cluster, policy=POLICY)
     grants(scheduler, demand(h_rt=1800, **one))
     assert served(scheduler, reserving(demand(**all_of_it)), demand(h_rt=1801, **one), demand(h_rt=1800, **one)) == [3]
+
+
+def test_a_job_is_told_only_of_the_reservations_in_its_way():
+    scheduler = scheduler_of(policy=POLICY)
+    for host in "node1", "node2":
+        grants(scheduler, demand(hostname=host, h_rt=1800))
+    (room,) = grants(scheduler_of(), demand(hostname="node3", slots=4))
+    (other,) = grants(scheduler_of(), demand(hostname="node1"))
+    scheduler.set_windows([Window(1, other, NOW + 99999, NOW + 199999), Window(2, room, NOW + 600, NOW + 900)])
+    wide = [reserving(demand(hostname=host, slots=4, h_rt=60)) for host in ("node1", "node2")]
+    assert not served(scheduler, *wide, behind := demand(hostname="node2"))
+    assert "reserved for job 2 from" in verdict(scheduler, behind)[1]
+    assert "kept for advance reservation 2 from" in verdict(scheduler, demand(hostname="node3"))[1]

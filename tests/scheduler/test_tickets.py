@@ -1,3 +1,4 @@
+import random
 from collections import Counter
 
 import pytest
@@ -93,16 +94,25 @@ def test_catching_up_is_bounded_by_the_compensation_factor():
     assert 0.1 < due(2) < due(0)
 
 
-@pytest.mark.parametrize("slots", [48, 200])
-def test_shares_of_three_to_one_converge_on_three_to_one(slots):
-    scheduler = sharing(queue(hosts=["node1"], slots=slots), share_tickets=1000, tree={"/": 1, "/ann": 3, "/bob": 1})
-    usage, had = Counter({("ann", None): 3000}), Counter()
-    for turn in range(120):
+@pytest.mark.parametrize("staggered", [False, True])
+@pytest.mark.parametrize(
+    ("slots", "shares"), [*((slots, (3, 1)) for slots in (1, 2, 3, 4, 10, 48)), (1, (6, 3, 1)), (7, (6, 3, 1))]
+)
+def test_with_endless_work_use_converges_on_the_shares(slots, shares, staggered):
+    users = dict(zip((ANN, BOB, CY), shares, strict=False))
+    tree = {"/": 1} | {f"/{user.owner}": share for user, share in users.items()}
+    scheduler = sharing(queue(hosts=["node1"], slots=slots), share_tickets=1000, tree=tree)
+    rng, usage, had, live = random.Random(slots), Counter({("ann", None): 10 * slots}), Counter(), []
+    for turn in range(200 + 800 // slots):
         scheduler.set_usage(usage)
-        usage = Counter({user: amount * 0.9 for user, amount in usage.items()})
-        for placement in serve(scheduler, ANN, BOB, tasks=slots):
-            wanted = (ANN, BOB)[placement.job - 1]
-            scheduler.release(wanted, placement.grant, NOW)
-            usage[wanted.owner, None] += 60
-            had[wanted.owner] += turn >= 60
-    assert had["ann"] / had["bob"] == pytest.approx(3, rel=0.05)
+        usage = Counter({user: amount * 0.998 for user, amount in usage.items()})
+        for placement in serve(scheduler, *users, tasks=slots):
+            live.append((turn + rng.randint(0, 2 * staggered), list(users)[placement.job - 1], placement.grant))
+        for last_turn, user, grant in live:
+            usage[user.owner, None] += 1
+            had[user] += turn >= 100
+            if last_turn == turn:
+                scheduler.release(user, grant, NOW)
+        live = [run for run in live if run[0] > turn]
+    assert had[ANN] / had[BOB] == pytest.approx(shares[0] / shares[1], rel=0.05)
+    assert [had[user] / had.total() for user in users] == pytest.approx([s / sum(shares) for s in shares], abs=0.01)
