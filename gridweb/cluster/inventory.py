@@ -27,6 +27,12 @@ class Stored(NamedTuple):
 Inventory = Mapping[Kind, Mapping[str, Stored]]
 
 
+def blank() -> dict[Kind, dict[str, Stored]]:
+    """Only the objects that always exist."""
+    objects = {kind: {kind.permanent: Stored.of(kind.defaults())} if kind.permanent else {} for kind in KINDS.values()}
+    return objects | {COMPLEX: {name: Stored.of(values) for name, values in STANDARD_COMPLEXES.items()}}
+
+
 def load() -> tuple[str, Inventory]:
     """The stamp and the objects. One query reads them all, so that they agree outside a transaction too.
 
@@ -38,9 +44,7 @@ def load() -> tuple[str, Inventory]:
     with connection.cursor() as cursor:
         cursor.execute(" UNION ALL ".join([*selects, f"SELECT '', value, '', 0 FROM {Stamp._meta.db_table}"]))
         rows = cursor.fetchall()
-    stamp = ""
-    objects = {kind: {kind.permanent: Stored.of(kind.defaults())} if kind.permanent else {} for kind in KINDS.values()}
-    objects[COMPLEX] = {name: Stored.of(values) for name, values in STANDARD_COMPLEXES.items()}
+    stamp, objects = "", blank()
 
     @cache
     def decode(key: str, json: str) -> Values:

@@ -61,8 +61,8 @@ def show(kind: Kind, objects: Mapping[str, Values]) -> list[str]:
     return lines
 
 
-def read(kind: Kind, text: str, name: str = "") -> dict[str, Given]:
-    """The objects in a file, by name. `name` is for the kinds whose text has none."""
+def read(kind: Kind, text: str, name: str = "", whole: bool = True) -> dict[str, Given]:
+    """The objects in a file, by name. `name` is for the kinds whose text has none. Unless `whole`, any keys pass."""
     if kind is not HOST_CONFIGURATION and not any(logical_lines(text)):  # as a failed export leaves it
         raise Invalid("the file is empty")
     if kind is SHARE_TREE:
@@ -74,7 +74,8 @@ def read(kind: Kind, text: str, name: str = "") -> dict[str, Given]:
         found = list(read_quota_sets(text)) if kind is QUOTA_SET else [read_settings(text)]
     objects = {}
     for given in found:
-        _require_fields(kind, given)
+        if whole or (kind.name_key and kind.name_key not in given):
+            _require_fields(kind, given)
         name = kind.parse_name(given.pop(kind.name_key)) if kind.name_key else name
         if name in objects:
             raise Invalid(f'{kind.noun} "{name}" appears more than once')
@@ -87,9 +88,13 @@ def _require_fields(kind: Kind, given: Given) -> None:
     for key in given:
         if key != kind.name_key and key not in REPORTED:
             kind.field(key)
-    for key in () if kind in CONFIGURATIONS else filter(None, (kind.name_key, *kind.by_name)):
-        if key not in LATER_FIELDS and given.get(key, []) == []:
-            raise Invalid(f'required attribute "{key}" is missing', key)
+    for key in [kind.name_key] if kind.name_key and kind.name_key not in given else missing(kind, given):
+        raise Invalid(f'required attribute "{key}" is missing', key)
+
+
+def missing(kind: Kind, given: Given) -> list[str]:
+    required = () if kind in CONFIGURATIONS else kind.by_name
+    return [key for key in required if key not in LATER_FIELDS and given.get(key, []) == []]
 
 
 def _show_quota_set(name: str, values: Values) -> list[str]:

@@ -47,7 +47,7 @@ def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, 
         account, refusal = job.owner, denied.message
     slots = sum(part.slots for part in grant.parts if part.host == run.host)
     demand, lifetime = demand_of(run.category_id), host.token_extend_time
-    one_slots = _limits(queue, demand, grant, 1) if slots > 1 else {}
+    one_slots = limits_of(queue, demand, grant, 1) if slots > 1 else {}
     unnamed = os.devnull if spec.attachment else None  # only hooks write to such a job's files
     restarted = checkpoints.restart_level(job, run)
     job_env = _job_variables(spec, run, restarted) | _gpu_variables(configuration, run)
@@ -78,7 +78,7 @@ def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, 
         user_env=spec.env,
         submit_env={f"SGE_O_{name}": value for name, value in spec.submit_env.items()},
         job_env=job_env,
-        limits=_limits(queue, demand, grant, slots),
+        limits=limits_of(queue, demand, grant, slots),
         # Grid Engine leaves `ulimit -m` as it is, which binds nothing. The job as a whole gets its share for each slot.
         ulimits={name: limit for name, limit in one_slots.items() if name.endswith("rss")},
         slots=slots,
@@ -187,7 +187,7 @@ def _gpu_variables(configuration: Configuration, run: RunRow) -> dict[str, str]:
     return {"CUDA_VISIBLE_DEVICES": ""} if offered and not any(use.name == GPU for use in grant.uses) else {}
 
 
-def _limits(queue: QueueSettings, demand: Demand, grant: Grant, slots: int) -> dict[str, float]:
+def limits_of(queue: QueueSettings, demand: Demand, grant: Grant, slots: int) -> dict[str, float]:
     """The job's request, or else a consumable's default, or else the queue's limit."""
     limits = {**queue.limits, **{use.name: use.amount for use in grant.uses}, **dict(demand.hard)}
     once = {use.name for use in grant.uses if use.per != "slot"}

@@ -42,7 +42,11 @@ def weighted(settings: Settings, now: float) -> dict[tuple[str, str | None], flo
         debited = sql.counters().get(DEBITED, 0)
         past = [*sql.select(STORED), *sql.select(FINISHED, [debited, debited + BATCH])]
         live = sql.select(LIVE)
-    sums = _decayed([*past, *((owner, project, None, *used) for owner, project, *used in live)], settings, now)
+    return weighed([*past, *((owner, project, None, *used) for owner, project, *used in live)], settings, now)
+
+
+def weighed(rows: Iterable[Row], settings: Settings, now: float) -> dict[tuple[str, str | None], float]:
+    sums = decayed(rows, settings, now)
     return {
         (owner, project or None): sum(settings.usage_weights.get(name, 0) * amount for name, amount in used.items())
         for (owner, project), used in sums.items()
@@ -57,7 +61,7 @@ def debit(settings: Settings) -> None:
             finished = sql.select(FINISHED, [events.start - 1, events.stop - 1])
             users = {row[:2] for row in finished}
             stored = (row for row in sql.select(STORED) if row[:2] in users)
-            sums = _decayed([*stored, *finished], settings, now)
+            sums = decayed([*stored, *finished], settings, now)
             sql.insert("dispatch_shareusage", COLUMNS, [(*user, now, *sums[user].values()) for user in sums], REPLACE)
             sql.advance(DEBITED, len(events))
         if len(events) < BATCH:
@@ -76,7 +80,7 @@ def _not_debited() -> range:
     return range(sql.counters().get(DEBITED, 0) + 1, last + 1)
 
 
-def _decayed(rows: Iterable[Row], settings: Settings, now: float) -> Mapping[User, dict[str, float]]:
+def decayed(rows: Iterable[Row], settings: Settings, now: float) -> Mapping[User, dict[str, float]]:
     """A row with no time is of live runs, whose usage starts to fade when they end."""
     sums: dict[User, dict[str, float]] = {}
     for owner, project, at, *amounts in rows:

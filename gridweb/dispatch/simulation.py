@@ -32,11 +32,11 @@ def statuses(configuration: Configuration) -> dict[str, HostStatus]:
     processors: Counter[str] = Counter()
     for instance in configuration.cluster.instances:
         processors[instance.host] = max(processors[instance.host], instance.slots)
-    idle = {count: HostStatus(_idle_load(count)) for count in {0, *processors.values()}}
+    idle = {count: HostStatus(idle_load(count)) for count in {0, *processors.values()}}
     return {host: idle[processors[host]] for host in configuration.cluster.hosts.keys() - hosts.joined()}
 
 
-def _idle_load(processors: int) -> hosts.Load:
+def idle_load(processors: int) -> hosts.Load:
     memory = max(processors, 1) * MEMORY_PER_PROCESSOR
     load: hosts.Load = {"arch": "simulated", "num_proc": float(max(processors, 1))}
     load |= dict.fromkeys(("load_avg", "np_load_avg", "mem_used"), 0.0)

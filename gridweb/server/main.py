@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from gridweb.datadir import DATABASE, default_data_directory
-from gridweb.server import account_commands, inspection, sockets
+from gridweb.language.errors import Refusal
+from gridweb.server import account_commands, inspection, moving_commands, offline, simulate_command, sockets
 from gridweb.server.completion import completion
 from gridweb_client import places
 from gridweb_client.connection import Connection, Failure
@@ -22,7 +22,7 @@ def main() -> None:
     options = _parser().parse_args()
     try:
         options.run(options)
-    except Failure as failure:
+    except (Failure, Refusal, OSError) as failure:
         sockets.give_up(str(failure))
     except KeyboardInterrupt:
         sys.exit(130)
@@ -39,9 +39,7 @@ def _parser() -> argparse.ArgumentParser:
 
     server, simulated = command("up", up), command("demo", demo)
     for each in server, command("check", check):
-        each.add_argument(
-            "--data", type=Path, default=default_data_directory(), metavar="DIR", help="default: %(default)s"
-        )
+        offline.add_data_option(each)
     for each, address in (server, DEFAULT_ADDRESS), (simulated, DEMO_ADDRESS):
         each.add_argument("--listen", default=address, metavar="HOST:PORT", help="default: %(default)s")
     simulated.set_defaults(no_agent=True, tls=False, cert=None)
@@ -59,6 +57,8 @@ def _parser() -> argparse.ArgumentParser:
     tokens.add_argument("label", nargs="?", default="command line", help="what it is for")
     tokens.add_argument("--days", type=int, help="let it expire")
     account_commands.add_to(command)
+    moving_commands.add_to(command)
+    simulate_command.add_arguments(command("simulate", simulate_command.simulate))
     return parser
 
 
@@ -81,7 +81,7 @@ def _serve(options: argparse.Namespace, data: Path, simulated: bool) -> None:
     with sockets.lock(data):
         network = sockets.listen_on(*sockets.split_address(options.listen))
         local = sockets.listen_locally(Path(places.listening_path(places.SERVER_SOCKET)).absolute())
-        _set_up_django(data)
+        offline.set_up_django(data)
         from gridweb.server import demo, serve
 
         serve.serve(options, local, network, demo.start if simulated else None)
@@ -89,9 +89,7 @@ def _serve(options: argparse.Namespace, data: Path, simulated: bool) -> None:
 
 def check(options: argparse.Namespace) -> None:
     """Verify that what is stored is consistent. The server may be running."""
-    if not os.access(options.data / DATABASE, os.R_OK):
-        sockets.give_up(f"there is no cluster in {options.data} that you may read")
-    _set_up_django(options.data.absolute())
+    offline.open_cluster(options.data)
     from gridweb.dispatch.invariants import violations
 
     found = violations()
@@ -119,11 +117,3 @@ def token(options: argparse.Namespace) -> None:
 
 def _post(name: str, **fields: object) -> Any:
     return Connection().call(f"gridweb/{name}", json.dumps(fields))
-
-
-def _set_up_django(data: Path) -> None:
-    # Nothing here is worth a BLAS thread pool.
-    os.environ.update(GRIDWEB_DATA=str(data), DJANGO_SETTINGS_MODULE="gridweb.settings", OPENBLAS_NUM_THREADS="1")
-    import django
-
-    django.setup()

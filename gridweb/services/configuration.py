@@ -177,6 +177,11 @@ def revert(caller: Caller, change_id: int, *, dry_run: bool = False) -> Outcome:
     return _change(caller, kinds, lambda draft: history.take_back(change, draft), dry_run, reverts=change_id)
 
 
+def change_anything(caller: Caller, edit: Callable[[Draft], None], dry_run: bool) -> tuple[Outcome, Plan]:
+    require_manager(caller)
+    return _planned_change(caller, edit, dry_run, None)
+
+
 def _loaded(kind: Kind, name: str, given: Given) -> Values:
     """A refusal names the object, since it may be one of many."""
     try:
@@ -223,6 +228,13 @@ def _change(
 ) -> Outcome:
     for kind in kinds:
         require_permission(caller, kind)
+    return _planned_change(caller, edit, dry_run, reverts)[0]
+
+
+@transaction.atomic
+def _planned_change(
+    caller: Caller, edit: Callable[[Draft], None], dry_run: bool, reverts: int | None
+) -> tuple[Outcome, Plan]:
     before, draft = current(), new_draft()
     edit(draft)
     planned = plan(draft)
@@ -233,7 +245,7 @@ def _change(
             if difference.kind is HOST and difference.action == "removed":
                 hosts.forget(difference.name)
         queue_states.initialise(before, planned.configuration)
-    return Outcome(change, planned.differences, idle_settings(planned))
+    return Outcome(change, planned.differences, idle_settings(planned)), planned
 
 
 def _check_nothing_is_stranded(planned: Plan) -> None:

@@ -39,7 +39,7 @@ def record_lines(record: Record, zone: tzinfo, with_reason: bool) -> Iterator[st
         "end_time": long_time(run.ended_at, zone) if started else "-/-",
         "granted_pe": _padded(run.grant.pe or "NONE"),
         "slots": _padded(run.grant.slots),
-        "failed": f"{result.failed:<3} " + (f": {FAILED_TEXTS[result.failed]}" if result.failed else " "),
+        "failed": f"{result.failed:<3} " + (f": {FAILED_TEXTS.get(result.failed, 'other')}" if result.failed else " "),
         "exit_status": _exit_status(result),
         "ru_wallclock": f"{max(run.ended_at - started, 0) if started else 0:.0f}s",
         **{name: f"{used.get(name, 0):.3f}s" for name in ("ru_utime", "ru_stime")},

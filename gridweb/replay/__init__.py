@@ -1,0 +1,1 @@
+"""`gridweb simulate`: a history, played through the scheduler in virtual time."""
