@@ -11,7 +11,7 @@ def test_export_simulate_apply_and_import(cluster):
         return cluster.run("gridweb", *arguments, **options)
 
     data, site, accounting = ("--data", cluster.data), cluster.work / "site", cluster.work / "accounting"
-    cluster.run("qsub", "-sync", "y", "-b", "y", "-cwd", "true")
+    cluster.run("qsub", "-sync", "y", "-b", "y", "-shell", "n", "-cwd", "true")
     gridweb("export", site)
     assert gridweb("apply", site, "--check").stdout == "Nothing differs.\n"
     queue = site / "cqueues" / "all.q"
@@ -35,7 +35,9 @@ def test_export_simulate_apply_and_import(cluster):
     (site / "jobseqnum").write_text("900\n")
     said = gridweb("import", site, "--accounting", accounting, "--yes", *data).stdout
     assert 'add    operator "ann"' in said and "500 records" in said
-    assert cluster.run("qsub", "-terse", "-sync", "y", "-b", "y", "-cwd", "true").stdout.split()[0] == "901"
+    assert (
+        cluster.run("qsub", "-terse", "-sync", "y", "-b", "y", "-shell", "n", "-cwd", "true").stdout.split()[0] == "901"
+    )
     assert cluster.run("qconf", "-so").stdout == "ann\n"
     assert cluster.run("qacct", "-o", "ann").stdout.split()[-7] == "50000"
     assert json.loads(gridweb("simulate", "--json", *data).stdout)["jobs"] == 502
