@@ -75,14 +75,17 @@ class Attachment:
     def follow(self, connection: Connection, on_start: "Any") -> "tuple[int, str]":
         # Input that was posted while a job had no run is dropped, and goes again with the request after its start.
         started = bool(self._stream[3]) and not on_start
+        explain = os.isatty(2)
 
         def poll() -> str:
-            return self._request(wait=True, started=started)
+            return self._request(wait=True, started=started, explain=explain)
 
         _thread.start_new_thread(self._send, ())
         while True:
             answer = connection.call(ENDPOINT, poll, for_ever=True)
             if "output" in answer:
+                if answer["output"].get("turn", 0) > self._input["turn"]:
+                    return 1, "\nThis terminal has been opened in a browser, and goes on there."
                 if on_start and not started:
                     on_start()
                 started = True
@@ -144,3 +147,7 @@ def _write(descriptor: int, data: bytes) -> None:
             data = data[os.write(descriptor, data) :]
         except BlockingIOError:  # a launcher may share a pipe that it has made non-blocking
             select.select([], [descriptor], [])
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise Failure(f"cannot write the job's output: {error.strerror}") from None

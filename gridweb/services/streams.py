@@ -8,11 +8,13 @@ from gridweb.database.dialect import json_text
 from gridweb.dispatch import streams
 from gridweb.jobs import members, rows
 from gridweb.jobs.changes import changing
+from gridweb.jobs.members import Member
 from gridweb.jobs.results import Result
 from gridweb.jobs.rows import JobRow
 from gridweb.language.errors import NotFound
 from gridweb.services import control
 from gridweb.services.pe_tasks import own_job
+from gridweb.services.submission import explain_demand
 from gridweb.services.targets import Target
 from gridweb_agent.wire import Count, Input, Output, RunKey
 
@@ -25,6 +27,7 @@ class Exchange(msgspec.Struct):
     wait: bool = False  # for news
     started: bool = True  # if not, the start is news too
     hang_up: bool = False
+    explain: bool = False  # a person reads the message, so it need not be just Grid Engine's
 
 
 class News(msgspec.Struct, omit_defaults=True):
@@ -42,6 +45,12 @@ def exchange(caller: Caller, said: Exchange) -> tuple[News, list[str]]:
 def open_terminals(caller: Caller) -> list[JobRow]:
     attachment = f"(SELECT {json_text('spec', 'attachment')} FROM jobs_submission WHERE job_id = id)"
     return rows.jobs_where(f"{rows.UNFINISHED} AND +owner = %s AND {attachment} = 'terminal'", caller.name)
+
+
+def open_shells(caller: Caller) -> list[Member]:
+    """Those in the caller's running jobs."""
+    owner = "(SELECT owner FROM jobs_job WHERE jobs_job.id = job_id)"
+    return members.where(f"{rows.LIVE} AND +number > 0 AND NOT takes_slot AND {owner} = %s", caller.name)
 
 
 def job_with_terminal(caller: Caller, key: RunKey) -> JobRow:
@@ -64,7 +73,7 @@ def _exchange(caller: Caller, said: Exchange) -> tuple[News, list[str]]:
     for run in rows.runs_where("job_id = %s AND task = 1 ORDER BY attempt DESC LIMIT 1", job.id):
         if not (result := run.outcome) or result.final:
             return _relay(said, run.key, run.host, result), [wake.stream(run.key), wake.job(job.id)]
-    return _without_run(job), [wake.job(job.id)]
+    return _without_run(job, said.explain), [wake.job(job.id)]
 
 
 def _relay(said: Exchange, key: RunKey, host: str, result: Result | None) -> News:
@@ -81,8 +90,15 @@ def _relay(said: Exchange, key: RunKey, host: str, result: Result | None) -> New
     return News(status=result.shell_status, message=f"error: {result.reason}" if unusual else "")
 
 
-def _without_run(job: JobRow) -> News:
-    return News() if job.finished_at is None else News(status=1, message=NOT_SCHEDULED)
+def _without_run(job: JobRow, explain: bool) -> News:
+    if job.finished_at is None:
+        return News()
+    if not explain:
+        return News(status=1, message=NOT_SCHEDULED)
+    if not job.demand.immediate:
+        return News(status=1, message="The job was deleted before it started.")
+    why = explain_demand(job.demand)
+    return News(status=1, message=NOT_SCHEDULED + f"\n{why.summary}" * (why.standing != "runnable"))
 
 
 def _hang_up(caller: Caller, key: RunKey) -> None:

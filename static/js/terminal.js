@@ -13,6 +13,7 @@ let input = null; // until the process has been heard
 let typed = ""; // this and the next hold a character for each byte
 let kept = sessionStorage.getItem(shelf) ?? "";
 let ended = false;
+let closing = false;
 
 const say = (text) => (document.getElementById("terminal-state").textContent = text);
 const bytesOf = (text) => Uint8Array.from(text, (letter) => letter.charCodeAt(0));
@@ -66,6 +67,10 @@ async function take({ offset = 0, stdout = "", taken = 0, turn = 0 }) {
   loadTyped();
 }
 
+document.getElementById("hang-up").addEventListener("click", () => {
+  closing = true;
+  exchange({ hang_up: true });
+});
 terminal.loadAddon(fitting);
 terminal.open(element);
 fitting.fit();
@@ -76,10 +81,9 @@ terminal.onBinary(type);
 terminal.onResize(({ rows, cols }) => input && change({ size: [rows, cols] }) && exchange());
 new ResizeObserver(() => fitting.fit()).observe(element);
 addEventListener("pagehide", () => (ended ? sessionStorage.removeItem(shelf) : sessionStorage.setItem(shelf, kept)));
-document.getElementById("hang-up").addEventListener("click", () => exchange({ hang_up: true }));
 
 while (!ended) {
-  const news = await exchange({ wait: true });
+  const news = await exchange({ wait: true, explain: true });
   if (news.output) await take(news.output);
-  else if ("status" in news) end(news.message || `It has ended with status ${news.status}.`);
+  else if ("status" in news) end(closing ? "Closed." : news.message || `It has ended with status ${news.status}.`);
 }

@@ -6,6 +6,7 @@ import signal
 import struct
 import subprocess
 import termios
+from pathlib import Path
 
 import pytest
 
@@ -27,12 +28,15 @@ def qrsh(cluster, *arguments, **options):
 class Screen:
     """A command on a terminal of the test's."""
 
-    def __init__(self, cluster, name):
+    def __init__(self, cluster, name, *options):
         self.ours, self.theirs = os.openpty()
         self.resize(31, 91)
         self.modes, self.seen = termios.tcgetattr(self.theirs), b""
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), self.theirs)
-        self.process = subprocess.Popen(["setsid", "-c", BIN / name, "-S", "/bin/sh"], env=cluster.env, **streams)
+        options = "-v", f"HOME={cluster.work}", *options  # no profile, which may take any time
+        self.process = subprocess.Popen(
+            ["setsid", "-c", BIN / name, "-S", "/bin/sh", *options], env=cluster.env, **streams
+        )
 
     def resize(self, rows, columns):
         fcntl.ioctl(self.ours, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
@@ -64,6 +68,9 @@ def test_a_command_has_the_callers_streams_and_status(ready):
     assert (failed.returncode, "can't chdir to /no/such" in failed.stderr) == (1, True)
     assert ready.run("qrsh", "-S", "/bin/bash", stdin="tty\n(exit 4)\n", check=False).returncode == 4
     assert ready.run("qstat").stdout == ""
+    with Path("/dev/full").open("w") as full:
+        said = qrsh(ready, "echo lost", stdin=subprocess.DEVNULL, stdout=full, stderr=-1).communicate(timeout=60)[1]
+    assert said == b"error: cannot write the job's output: No space left on device\n"
 
 
 def test_the_job_ends_with_its_qrsh_and_its_qrsh_with_the_job(ready):
@@ -88,6 +95,20 @@ def test_a_terminal_follows_size_and_signals_and_is_put_back(ready):
     screen.type(b"exit 5\n")
     assert screen.process.wait(30) == 5
     assert termios.tcgetattr(screen.theirs) == screen.modes
+    refused = Screen(ready, "qrsh", "-pe", "smp", "9999")
+    assert refused.process.wait(30) == 1
+    eventually(lambda: refused.shows(b"9999"))  # a person is told why
+
+
+def test_a_terminal_that_is_taken_over_says_so_and_leaves_its_job(ready):
+    screen = Screen(ready, "qlogin")
+    screen.type(b"echo $((6*7))up; while sleep 0.1; do echo on; done\n")
+    eventually(lambda: screen.shows(b"42up"))
+    with ready.api() as api:
+        api.post("commands/gridweb/stream", json={"stream": [1, 0, 0, 0], "input": {"turn": 2**20}})
+    eventually(lambda: screen.shows(b"opened in a browser"))
+    assert screen.process.wait(30) == 1
+    assert "QLOGIN" in ready.run("qstat").stdout
 
 
 def test_a_task_loses_no_byte_when_its_agent_and_the_server_crash(unstarted):
