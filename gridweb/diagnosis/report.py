@@ -58,6 +58,12 @@ class ProcessReport(msgspec.Struct):
     stack: int | None  # the number of its group
     problem: str
 
+    @property
+    def short_command(self) -> str:
+        """Without the directories of its program and its script, which would take all the room."""
+        words = self.command.split(" ")
+        return " ".join([word.rpartition("/")[2] if word.startswith("/") else word for word in words[:2]] + words[2:])
+
 
 class HostReport(msgspec.Struct):
     name: str

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import groupby, takewhile
 
 from gridweb.diagnosis.conduct import is_mpis_own
 from gridweb.diagnosis.report import StackGroup, ThreadStack
@@ -45,6 +45,8 @@ def _stacks(process: Process) -> list[ThreadStack]:
 def _frames(thread: Thread) -> tuple[Frame, ...]:
     """A waiting rank spins through the library, so no two would ever be in quite the same place."""
     stack = list(takewhile(lambda frame: frame.function not in STARTERS, thread.stack)) or thread.stack
+    # A run of nameless frames in one file says no more than one of them.
+    stack = [each for frame, run in groupby(stack) for each in (run if frame.function else [frame])]
     if call := mpi_call(stack):
         return Frame(call[0], stack[call[1]].library), *stack[call[1] + 1 :]
     return tuple(stack)

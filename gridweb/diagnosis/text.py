@@ -61,7 +61,7 @@ def _host(host: HostReport) -> Iterator[str]:
             "-" if each is None else each for each in (process.rank, process.stack, process.cpu_percent)
         )
         figures = f"{process.pid:>7} {rank:>5} {stack:>5} {load:>5} {process.cpu_seconds:>8.1f}"
-        command = "  " * process.depth + process.command[:60] + f"  ({process.problem})" * bool(process.problem)
+        command = "  " * process.depth + process.short_command[:60] + f"  ({process.problem})" * bool(process.problem)
         yield f"  {figures} {process.memory / 2**20:>8.1f}  {process.state:<9} {command}"
 
 
