@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import msgspec
-from django.http import QueryDict
+from django.http import HttpResponse, QueryDict
+from django.views.decorators.http import require_POST
 
 from gridweb import wake
 from gridweb.accounts.caller import Caller
@@ -11,7 +12,7 @@ from gridweb.cluster.current import current
 from gridweb.dashboard.admin.paging import paged
 from gridweb.dashboard.live import live_page
 from gridweb.dashboard.queries import asked
-from gridweb.dashboard.responses import Context
+from gridweb.dashboard.responses import Context, Visit, toast
 from gridweb.scheduler.model import filter_text
 from gridweb.scheduler.wording import show
 from gridweb.services import advance, sharing
@@ -65,3 +66,9 @@ def sharing_page(caller: Caller, query: QueryDict) -> Context:
         "windows": [(each, manager or each.owner == caller.name) for each in advance.reservations()],
         "reservations": sharing.reservations(),
     }
+
+
+@require_POST
+def clear_usage(request: Visit) -> HttpResponse:
+    sharing.clear_usage(request.caller)
+    return toast("The share tree has forgotten what finished jobs used.")

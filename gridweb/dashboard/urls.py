@@ -46,6 +46,7 @@ urlpatterns = [
     path("submit/forget", submit.delete_template),
     path("sharing", sharing.sharing_page),
     path("sharing/tree", share_tree.edit),
+    path("sharing/usage/clear", sharing.clear_usage),
     path("sharing/reserve", advance.reserve),
     path("sharing/reserved/<int:id>/delete", advance.delete),
     path("timeline", timeline.timeline_page),

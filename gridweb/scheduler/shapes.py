@@ -7,6 +7,7 @@ It also has a *way* to run for each parallel environment that it may use, with t
 
 import math
 from collections.abc import Callable, Hashable, Iterator
+from functools import lru_cache
 from typing import Literal
 
 import msgspec
@@ -35,6 +36,11 @@ UNLIMITED = 2**31
 View = Callable[[Pool], Column]  # what is taken to be left in each pool
 
 
+@lru_cache(maxsize=4096)
+def _total(amount: float, times: int) -> float:
+    return to_units(amount) * times / SCALE
+
+
 # These hold no cycles. With many categories, the garbage collector would spend longer on them than matching takes.
 class Need(msgspec.Struct, frozen=True, gc=False):
     attribute: Complex
@@ -44,7 +50,7 @@ class Need(msgspec.Struct, frozen=True, gc=False):
     fails: Comparison = EXCEEDS
 
     def total(self, slots: int) -> float:
-        return to_units(self.amount) * (slots if self.per == "slot" else 1) / SCALE if self.per else self.amount
+        return _total(self.amount, slots if self.per == "slot" else 1) if self.per else self.amount
 
     def refusing(self, slots: int = 1) -> Mask:
         """The places that cannot meet it."""

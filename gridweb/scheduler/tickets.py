@@ -10,6 +10,8 @@ from collections.abc import Collection, Hashable, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+import msgspec
+
 from gridweb.scheduler.model import Entitlement, Sharing
 from gridweb.scheduler.share_tree import Node, ShareTree
 from gridweb.scheduler.types import Demand, ShareNode, Tickets
@@ -19,7 +21,7 @@ POLICIES = "OFS"  # in the order of the fields of Tickets
 NOTHING = Entitlement()
 
 
-class Party(NamedTuple):
+class Party(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     owner: str
     project: str | None
     department: str
@@ -47,11 +49,12 @@ class Holders:
         overriding = any(each.oticket for each in (*entitled, *sharing.departments.values()))
         self.in_force = bool(overriding or sharing.functional_tickets or sharing.tree)
         self.running: Counter[Party] = Counter()
+        self._one_party = lru_cache(CACHED_DEMANDS)(Party)  # the same object is found fastest
         self.party = lru_cache(CACHED_DEMANDS)(self._party)
 
     def _party(self, demand: Demand) -> Party:
         department = self.sharing.department_of(demand.owner, demand.groups)
-        return Party(demand.owner, demand.project, department, demand.job_share, demand.override_tickets)
+        return self._one_party(demand.owner, demand.project, department, demand.job_share, demand.override_tickets)
 
     def post(self, demand: Demand, sign: int) -> None:
         party = self.party(demand)

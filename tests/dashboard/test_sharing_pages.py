@@ -7,6 +7,8 @@ import pytest
 from gridweb.cluster.kinds.people import PROJECT, USER
 from gridweb.cluster.kinds.sharing import SHARE_TREE
 from gridweb.dashboard import share_tree
+from gridweb.database import sql
+from gridweb.dispatch.share_usage import CLEARED
 from gridweb.language.spec import Parallel
 from gridweb.services import advance, configuration
 from gridweb.services.timeline import TimelineQuery, timeline
@@ -138,3 +140,10 @@ def test_moving_a_branch_changes_one_parent_and_no_other():
         focus = share_tree._rearrange(rows, share_tree.Posted("move", at, moving))
         assert parents(rows) == expected
         assert not moved or rows[focus].name == moved
+
+
+def test_only_a_manager_clears_the_usage(played):
+    assert signed_in(ALICE).post("/sharing/usage/clear").status_code == 403
+    assert CLEARED not in sql.counters()
+    signed_in(ROOT).post("/sharing/usage/clear")
+    assert sql.counters()[CLEARED] == 1
