@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Debian's Python comes with neither pip nor ensurepip, so pip is run from its own wheel.
 PIP := $(wildcard tools/vendor/pip-*.whl)
 
-.PHONY: run test test-extras test-postgresql lint conformance inspection bench
+.PHONY: run test test-extras test-postgresql test-install test-tools lint conformance inspection bench
 
 run: .venv/installed
 	@exec $(BIN)/gridweb up $(ARGS)
@@ -18,6 +18,14 @@ test-postgresql:
 # LDAP and OIDC against real servers, and the API against generated requests. See .ci/run for the Debian packages.
 test-extras: .venv/installed-extras
 	$(BIN)/pytest tests/extras $(ARGS)
+
+# From a wheel and from a git URL, outside the checkout. It needs the package index.
+test-install: .venv/installed-dev
+	$(BIN)/pytest tests/tools/installing.py $(ARGS)
+
+# Real workflow tools on a four-host lab. It needs root, and the package index the first time.
+test-tools: .venv/installed-dev
+	$(BIN)/pytest tests/tools/workflow_tools.py $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -80,7 +80,7 @@ class Client:
 
     def as_finished(self, jobs: Iterable[int], timeout: float | None = None) -> Iterator[JobInfo]:
         """Each of these jobs as soon as it has finished; then TimeoutError, if some have not."""
-        turns, cursor, owners = _turns(timeout), self.cursor(), {}
+        turns, cursor, owners = _turns(timeout), self.cursor(), dict[int, str]()
         for job in map(self.job, dict.fromkeys(jobs)):
             if job["finished_at"] is None:
                 owners[job["id"]] = job["owner"]
@@ -94,7 +94,7 @@ class Client:
             batch = self.read_events(cursor, seconds, owner=owner, kind=ENDINGS)
             cursor, caught_up = batch["next"], batch["caught_up"]
             for event in batch["results"]:
-                if event["job"]["finished_at"] is not None and owners.pop(event["job"]["id"], None):
+                if event["job"]["finished_at"] is not None and owners.pop(event["job"]["id"], ""):
                     yield self.job(event["job"]["id"])
 
     def output(self, job: int, stream: Stream = "stdout", task: int = 1) -> bytes:

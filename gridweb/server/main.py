@@ -59,6 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     account_commands.add_to(command)
     moving_commands.add_to(command)
     simulate_command.add_arguments(command("simulate", simulate_command.simulate))
+    command("drmaa", drmaa).add_argument("directory", type=Path, help="where they go")
     return parser
 
 
@@ -113,6 +114,13 @@ def join_token(options: argparse.Namespace) -> None:
 def token(options: argparse.Namespace) -> None:
     """Print a new token for the REST API, and for GRIDWEB_TOKEN."""
     print(_post("token", label=options.label, days=options.days)["token"])
+
+
+def drmaa(options: argparse.Namespace) -> None:
+    """Build libdrmaa.so and drmaa.h, and print the library's path."""
+    from gridweb_client.drmaa.build import build
+
+    print(build(options.directory.absolute()))
 
 
 def _post(name: str, **fields: object) -> Any:

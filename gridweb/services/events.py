@@ -80,8 +80,8 @@ def _search_edge(cursor: int) -> int | None:
 
 
 def _between(after: int, last: int, owner: str, wanted: EventFilter) -> list[Event]:
-    among = {"job_id": set(wanted.job), "kind": set(wanted.kind)}
-    tests = [f"{column} IN ({','.join(['%s'] * len(values))})" for column, values in among.items() if values]
+    among: dict[str, set[object]] = {"job_id": set(wanted.job), "kind": set(wanted.kind)}
+    tests = [f"{column} IN ({','.join(['%s'] * len(some))})" for column, some in among.items() if some]
     values: list[object] = [*among["job_id"], *among["kind"]]
     if owner != EVERYONE:
         tests.append("(SELECT owner FROM jobs_job WHERE jobs_job.id = job_id) = %s")

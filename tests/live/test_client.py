@@ -1,6 +1,5 @@
 """The Python client, against a real server."""
 
-import base64
 import json
 import os
 import pwd
@@ -10,8 +9,9 @@ import subprocess
 import sys
 import threading
 import typing
+from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import count, islice
 
 import pytest
 
@@ -77,15 +77,14 @@ def test_a_shell_in_a_job_is_driven_through_the_api(cluster, client):
     job = client.submit(command="sleep 600", workdir=cluster.work)
     eventually(lambda: (run := client.task(job)["run"]) and run["state"] == "running")
     said = {"stream": client.request("POST", f"jobs/{job}/shells", {"env": {"N": "6"}})["stream"], "wait": True}
-    typed, heard, news = {"data": base64.b64encode(b"echo $((N * 7)); exit 5\n").decode()}, b"", {}
-    while "status" not in news:
-        news = client.request(
-            "POST", "streams", said | {"input": typed | {"turn": len(heard) + 1, "taken": len(heard)}}
-        )
-        if output := news.get("output"):
-            heard = heard[: output.get("offset", 0)] + base64.b64decode(output.get("stdout", "")) or heard
-            if output.get("taken"):
-                typed = {"offset": output["taken"]}
+    typed, taken, heard = b"echo $((N * 7)); exit 5\n", 0, b""
+    for turn in count(1):
+        given = {"turn": turn, "offset": taken, "data": b64encode(typed[taken:]).decode(), "taken": len(heard)}
+        if "status" in (news := client.request("POST", "streams", said | {"input": given})):
+            break
+        output = news.get("output", {})
+        heard += b64decode(output.get("stdout", ""))[len(heard) - output.get("offset", 0) :]
+        taken = max(taken, output.get("taken", 0))
     assert (b"42\r\n" in heard, news["status"]) == (True, 5)
     terminal = client.submit(command="sh", attachment="terminal", hold=True)
     assert [found["id"] for found in client.request("GET", "terminals")] == [terminal]

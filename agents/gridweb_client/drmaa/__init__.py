@@ -1,0 +1,1 @@
+"""DRMAA 1.0 over the REST API. `gridweb drmaa` builds the C library that calls into this."""
