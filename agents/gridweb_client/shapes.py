@@ -52,6 +52,9 @@ class JobSpec(TypedDict, total=False):
     start_after: float
     immediate: bool
     rerun: bool
+    checkpoint: str
+    checkpoint_when: str
+    checkpoint_interval: int
     error_state: bool
     notify: bool
     mail_when: str

@@ -11,6 +11,7 @@ from rest_framework.request import Request
 
 from gridweb.api.base import Endpoint, body, json_body, reply
 from gridweb.api.schema import documented
+from gridweb.cluster.current import current
 from gridweb.language.directives import read_options, spec_from_fields
 from gridweb.language.option_writing import command_line
 from gridweb.language.spec import JobSpec
@@ -36,9 +37,10 @@ class QsubOptions(msgspec.Struct):
 class FromOptions(Endpoint):
     @documented("read_options", OptionFields, OptionTexts)
     def post(self, request: Request) -> HttpResponse:
-        """The fields that qsub's options stand for. Nothing is submitted."""
+        """The fields that qsub's options stand for, over the cluster's default options. Nothing is submitted."""
         given = body(request, OptionTexts)
-        fields, binary = read_options(given.defaults, given.script, given.options, given.directory, given.env)
+        defaults = [current().settings.sge_request, *given.defaults]
+        fields, binary = read_options(defaults, given.script, given.options, given.directory, given.env)
         return reply(OptionFields(fields, binary))
 
 

@@ -4,6 +4,14 @@ from gridweb.services import control
 from support.cluster import ALICE, targets
 
 
+def test_a_shell_is_opened_in_ones_own_running_job(played, alice, bob):
+    job = played.submit()
+    assert alice("POST", f"jobs/{job}/shells").status_code == 404
+    played.settle()
+    assert bob("POST", f"jobs/{job}/shells").status_code == 403
+    assert alice("POST", f"jobs/{job}/shells", {"env": {"TERM": "vt100"}}).json() == {"stream": [job, 1, 1, 1]}
+
+
 def test_a_task_tells_its_holds_suspension_and_limits(played, alice):
     job = played.submit(tasks="1-3:2", max_running=1, resources={"h_rt": 60})
     played.settle()
@@ -36,7 +44,9 @@ def test_a_job_without_the_error_state_fails(played, alice):
     assert alice("GET", f"jobs/{failed}").json()["end"]["reason"] == "no such directory"
 
 
-def test_options_become_fields_in_qsubs_order_and_back(alice):
+def test_options_become_fields_in_qsubs_order_and_back(alice, root):
+    assert root("PATCH", "config/global", {"sge_request": "-N site -l h_rt=2"}).status_code == 200
+    assert alice("POST", "jobs/from-options").json()["fields"]["name"] == "site"
     given = {"defaults": ["-N a -P p -l h_rt=1\r\n"], "script": "#$ -N b -P q\n", "options": "-N c -cwd -V -v A=2 -b n"}
     assert alice("POST", "jobs/from-options", given | {"directory": "/w", "env": {"A": "1", "B": "1"}}).json() == {
         "fields": {

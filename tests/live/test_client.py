@@ -20,11 +20,11 @@ from gridweb.language import spec
 from gridweb.services import descriptions, tasks
 from gridweb_client import shapes
 from gridweb_client.api import Client, Failure, Refused, Unreachable
-from support.processes import eventually
 
 
 @pytest.fixture
 def client(cluster, monkeypatch):
+    cluster.run("qconf", "-mattr", "queue", "shell", "/bin/dash", "all.q")  # which reads no profile
     monkeypatch.setenv("GRIDWEB_SOCKET", cluster.env["GRIDWEB_SOCKET"])
     monkeypatch.delenv("GRIDWEB_URL", raising=False)
     return Client()
@@ -47,8 +47,8 @@ def test_the_q_commands_load_none_of_it():
 
 def test_a_script_submits_follows_waits_and_acts(cluster, client):
     script = "echo first; until [ -e go ]; do sleep 0.05; done; head -c 3000000 /dev/zero; echo oops >&2; exit 3"
-    job = client.submit(script=script, workdir=cluster.work, interpreter="/bin/dash", key="once")
-    assert client.submit(script=script, workdir=cluster.work, interpreter="/bin/dash", key="once") == job
+    job = client.submit(script=script, workdir=cluster.work, key="once")
+    assert client.submit(script=script, workdir=cluster.work, key="once") == job
     pieces = client.follow(job)
     assert next(pieces) == b"first\n"
     with pytest.raises(TimeoutError, match="running"):
@@ -73,10 +73,10 @@ def test_a_script_submits_follows_waits_and_acts(cluster, client):
     assert (refused.value.code, refused.value.field) == ("invalid", "[1].queues")
 
 
-def test_a_shell_in_a_job_is_driven_through_the_api(cluster, client):
-    job = client.submit(command="sleep 600", workdir=cluster.work)
-    eventually(lambda: (run := client.task(job)["run"]) and run["state"] == "running")
-    said = {"stream": client.request("POST", f"jobs/{job}/shells", {"env": {"N": "6"}})["stream"], "wait": True}
+def test_a_terminal_is_driven_through_the_api(client):
+    job = client.submit(command="/bin/dash", use_shell=False, attachment="terminal", env={"N": "6"})
+    assert [found["id"] for found in client.request("GET", "terminals")] == [job]
+    said = {"stream": [job, 0, 0, 0], "wait": True}
     typed, taken, heard = b"echo $((N * 7)); exit 5\n", 0, b""
     for turn in count(1):
         given = {"turn": turn, "offset": taken, "data": b64encode(typed[taken:]).decode(), "taken": len(heard)}
@@ -86,8 +86,6 @@ def test_a_shell_in_a_job_is_driven_through_the_api(cluster, client):
         heard += b64decode(output.get("stdout", ""))[len(heard) - output.get("offset", 0) :]
         taken = max(taken, output.get("taken", 0))
     assert (b"42\r\n" in heard, news["status"]) == (True, 5)
-    terminal = client.submit(command="sh", attachment="terminal", hold=True)
-    assert [found["id"] for found in client.request("GET", "terminals")] == [terminal]
 
 
 def test_a_lost_answer_makes_no_second_job_and_a_restart_is_ridden_out(cluster, client):

@@ -10,6 +10,11 @@ import pytest
 DOCS = Path(__file__).parents[2] / "docs"
 
 
+@pytest.fixture(autouse=True)
+def no_profile(cluster):
+    cluster.run("qconf", "-mattr", "queue", "shell", "/bin/dash", "all.q")
+
+
 def blocks(page, language):
     return "".join(re.findall(rf"^```{language}\n(.*?)^```$", (DOCS / page).read_text(), re.MULTILINE | re.DOTALL))
 

@@ -50,7 +50,7 @@ def programs(request, repository, monkeypatch):
 def test_an_installed_gridweb_runs_a_job_and_serves_its_pages(programs, cluster):
     where = cluster.run("python", "-c", "import gridweb; print(gridweb.__file__)").stdout
     assert where.startswith(str(programs.parent))
-    cluster.run("qsub", "-cwd", "-sync", "y", "-N", "installed", stdin="qstat | grep -c installed")
+    cluster.run("qsub", "-cwd", "-sync", "y", "-S", "/bin/dash", "-N", "installed", stdin="qstat | grep -c installed")
     assert (cluster.work / "installed.o1").read_text() == "1\n"
     by_client = "from gridweb_client.api import Client; print(Client().output(1))"
     assert cluster.run("python", "-c", by_client).stdout == "b'1\\n'\n"

@@ -111,8 +111,6 @@ class Template:
         if category := self.get("drmaa_job_category"):
             defaults.append(_category(category))
         asked = {"defaults": defaults, "options": self.get("drmaa_native_specification")}
-        if not any(asked.values()):
-            return USUAL | {"command": command}
 
         def options(script: str = "") -> Any:
             given = asked | {"script": script, "directory": os.getcwd(), "env": env}
