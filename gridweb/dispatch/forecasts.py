@@ -30,7 +30,7 @@ from gridweb.scheduler.types import Demand, Grant, Prospects, Sooner, Waiter
 
 NEW_JOB = rows.MAX_ID  # stands for one that has not been submitted
 MOST_CATEGORIES = 5000
-CPU_SECONDS, WALL_SECONDS = 1.5, 20  # for one forecast, once the live runs are booked
+CPU_SECONDS, WALL_SECONDS = 1.5, 45  # for one forecast, once the live runs are booked
 CPU_SHARE, MOST_CREDIT = 0.1, 5  # seconds of CPU time are earned at this rate, and saved up to this many
 PATIENCE = 0.3  # seconds for which requests wait for a new forecast
 FRESH_SECONDS, OLDEST_SECONDS = 10, 90  # of an answer: when it is made anew in any case, and when it is given no more
