@@ -85,7 +85,7 @@ def timeline(wanted: TimelineQuery) -> Timeline:
                 if part.host in shown:
                     shown[part.host].append((each, part.slots))
     runs = {each.id for own in shown.values() for each, _ in own if each.kind == "running"}
-    jobs = dict(sql.select_among("SELECT id, job_id FROM jobs_run WHERE id IN ({})", runs))
+    jobs: dict[int, int] = dict(sql.select_among("SELECT id, job_id FROM jobs_run WHERE id IN ({})", runs))
     hosts = [HostTimeline(host, slots[host], list(_spans(own, jobs))) for host, own in shown.items()]
     hours = wanted.hours or _suitable_hours((end for _, _, end in held if end), now)
     return Timeline(now, hours, len(slots), sum(slots.values()), _totals(held, now, hours), hosts)
