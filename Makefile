@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Debian's Python comes with neither pip nor ensurepip, so pip is run from its own wheel.
 PIP := $(wildcard tools/vendor/pip-*.whl)
 
-.PHONY: run test test-extras test-postgresql test-install test-tools lint conformance inspection bench
+.PHONY: run test test-extras test-postgresql test-install test-tools test-import lint conformance inspection bench
 
 run: .venv/installed
 	@exec $(BIN)/gridweb up $(ARGS)
@@ -26,6 +26,10 @@ test-install: .venv/installed-dev
 # Real workflow tools on a four-host lab. It needs root, and the package index the first time.
 test-tools: .venv/installed-dev
 	$(BIN)/pytest tests/tools/workflow_tools.py $(ARGS)
+
+# Imports a real Grid Engine in the lab, and compares the two. It needs root.
+test-import: .venv/installed-dev
+	$(BIN)/pytest tests/grid_engine $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
