@@ -15,10 +15,9 @@ from gridweb.cluster.kinds.settings import GLOBAL, HOST_CONFIGURATION
 from gridweb.cluster.kinds.sharing import QUOTA_SET, SHARE_TREE
 from gridweb.cluster.standard import STANDARD_COMPLEXES
 from gridweb.language.configuration.files import logical_lines
-from gridweb.language.configuration.layout import LAYOUT, PLACEHOLDER, Files, is_hidden, path_of
+from gridweb.language.configuration.layout import GLOBAL_FILE, LAYOUT, PLACEHOLDER, Files, is_hidden, path_of
 from gridweb.language.errors import Invalid
 
-GLOBAL_FILE = "configurations/global"
 ONLY_WHOLE = COMPLEX, QUOTA_SET, SHARE_TREE  # with one setting at its default, these would mean something else
 
 

@@ -42,7 +42,7 @@ def _by_tickets(now: float) -> dict[int, int]:
         tickets = {demand: ranks.running(demand, now).tckts for demand in {each[0] for each in mirror.live.values()}}
         for run, (demand, grant, _) in mirror.live.items():
             hosts[grant.parts[0].host][run] = tickets[demand]
-    wanted = {}
+    wanted: dict[int, int] = {}
     for host, runs in hosts.items():
         most, limits = max(runs.values()), configuration.settings_of(host).nice_range
         wanted |= {run: nice_for(own, most, *limits) for run, own in runs.items()}

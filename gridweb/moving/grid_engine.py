@@ -5,23 +5,21 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from gridweb.language.configuration.layout import LAYOUT, PLACEHOLDER, Files, path_of
+from gridweb.language.configuration.layout import GLOBAL_FILE, LAYOUT, PLACEHOLDER, Files, path_of
 from gridweb.language.errors import Invalid, Unavailable
+from gridweb.language.option_sources import WORD
 from gridweb.moving import folders
 from gridweb.moving.progress import progress
 
 PATIENCE_SECONDS = 120
 WITH_GLOBAL = "configurations", "execution"  # their lists leave it out
 NONE_DEFINED = re.compile(r"no .*(defined|element|found)", re.IGNORECASE)
-CELL_FILES = {
-    "sge_request": "default options of jobs",
-    "sge_qstat": "default options of qstat",
-    "sge_aliases": "path aliases",
-    "host_aliases": "host aliases",
-}
+DEFAULT_OPTIONS = "sge_request", "sge_qstat"  # files there, and settings here
+ALIASES = "sge_aliases", "host_aliases"
 
 
 class Source(NamedTuple):
@@ -36,13 +34,14 @@ def saved(directory: Path) -> Source:
     counter = directory / "jobseqnum"
     numbers = re.findall("[0-9]{1,10}", counter.read_text(errors="replace")) if counter.exists() else []
     cell = directory / "cell"
-    return Source(files, cell / "accounting", max(map(int, numbers), default=0), notes + _cell_notes(cell))
+    return Source(files, cell / "accounting", max(map(int, numbers), default=0), notes + _take_cell(cell, files))
 
 
 def live(qconf: str | None) -> Source:
     program = _find(qconf)
     common = Path(os.environ.get("SGE_ROOT", "/var/lib/gridengine"), os.environ.get("SGE_CELL", "default"), "common")
-    files, notes = _configuration(program), _cell_notes(common)
+    files = _configuration(program)
+    notes = _take_cell(common, files)
     jobs = _numbers(_ask(program.with_name("qstat"), "-u", "*"))
     for what, numbers in (
         ("unfinished jobs", jobs),
@@ -112,10 +111,14 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:10]) + f" and {len(names) - 10} more" * (len(names) > 10)
 
 
-def _cell_notes(common: Path) -> list[str]:
-    def is_used(path: Path) -> bool:
-        return path.is_file() and bool(re.search(r"(?m)^\s*[^#\s]", path.read_text(errors="replace")))
+def _take_cell(common: Path, files: Files) -> list[str]:
+    """Adds the default options to the global configuration. Returns notes on the rest."""
+    for name in DEFAULT_OPTIONS:
+        if GLOBAL_FILE in files and (words := _words(common / name)):
+            files[GLOBAL_FILE] += f"\n{name} {' '.join(words)}\n"
+    return [f"{common / name} is not carried over" for name in ALIASES if _words(common / name)]
 
-    return [
-        f"{common / name} is not carried over: {what}" for name, what in CELL_FILES.items() if is_used(common / name)
-    ]
+
+def _words(path: Path) -> list[str]:
+    lines = path.read_text("utf-8-sig", "surrogateescape").splitlines() if path.is_file() else []
+    return [word for line in lines for word in takewhile("#".__ne__, (found[0] for found in WORD.finditer(line)))]

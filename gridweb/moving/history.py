@@ -193,7 +193,8 @@ class Batch:
         events: list[tuple[int, int | None, float | None, str, str, str]] = [
             (job.id, None, job.submitted_at, "pending", "", f"submitted to {ORIGIN}") for job in self._new.values()
         ]
-        for run, run.id in zip(self._runs, sql.advance(RUNS, len(self._runs)), strict=True):
+        for run, number in zip(self._runs, sql.advance(RUNS, len(self._runs)), strict=True):
+            run.id = number
             events.append((run.job_id, run.id, run.dispatched_at, "transferring", "", ""))
             events.append((run.job_id, run.id, run.ended_at, "finished", "", run.outcome.reason if run.outcome else ""))
         new = [(*astuple(job), job.state, False) for job in self._new.values()]

@@ -97,9 +97,8 @@ def _users(replays: Mapping[str, Figures]) -> Iterator[str]:
 
 def _change(values: Sequence[float | None]) -> list[str]:
     before, after = values[0], values[-1]
-    return [f"{after / before - 1:+.0%}" if before and after is not None and after != before else ""] * (
-        len(values) > 1
-    )
+    change = round(after / before - 1, 2) if before and after is not None else 0
+    return [f"{change:+.0%}" if change else ""] * (len(values) > 1)
 
 
 def _time(seconds: float) -> str:

@@ -77,6 +77,11 @@ class Record(NamedTuple):
     account: str
     pe_task: str | None = None
 
+    @property
+    def is_pe_task(self) -> bool:
+        """One that was imported is a run of its own, with an attempt below 0."""
+        return bool(self.pe_task) or self.run.attempt < 0
+
 
 SELECT = f"SELECT {sql.quoted((*RunRow.__struct_fields__, *Record._fields[1:-1]))} FROM {RECORDS}"
 

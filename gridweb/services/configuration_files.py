@@ -69,7 +69,7 @@ def _apply(caller: Caller, given: ConfigurationFiles, dry_run: bool, foreign: bo
             raise Conflict("the configuration was changed by someone else meanwhile; nothing was saved", "stamp")
         reader = directory.Reader(draft, foreign)
         reader.read(given.files)
-        notes.extend([*reader.notes, *_spare(draft, caller), *_parameters(draft)] if foreign else [])
+        notes.extend([*reader.notes, *_spare(draft, caller), *_parameters(draft)] if foreign else _shut_out(draft))
         reader.check()
 
     outcome, planned = configuration.change_anything(caller, edit, dry_run)
@@ -83,6 +83,11 @@ def _spare(draft: Draft, caller: Caller) -> Iterator[str]:
         for name in sorted(names & draft.base[kind].keys() - draft.objects[kind].keys()):
             draft.put(kind, name, draft.base[kind][name].values)
             yield f"{kind.title(name)} stays, though Grid Engine does not have it"
+
+
+def _shut_out(draft: Draft) -> Iterator[str]:
+    for name in sorted(hosts.joined() & draft.base[HOST].keys() - draft.objects[HOST].keys()):
+        yield f"{HOST.title(name)} has joined, and once it is removed its agent must join again"
 
 
 def _parameters(draft: Draft) -> Iterator[str]:

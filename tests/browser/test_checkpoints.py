@@ -7,7 +7,7 @@ SCRIPT = '#!/bin/sh\n[ $RESTARTED = 0 ] && exec sleep 600\necho "restarted: $RES
 
 def test_a_job_from_the_form_migrates_when_it_is_suspended(cluster, tab):
     with cluster.api() as api:
-        environment = {"name": "app", "interface": "application-level", "migr_command": "/bin/kill $job_pid"}
+        environment = {"name": "app", "interface": "application-level", "migr_command": "/bin/sh -c 'kill $job_pid'"}
         api.post("config/checkpoints", json=environment | {"when": "m"}).raise_for_status()
         api.patch("config/queues/all.q", json={"ckpt_list": ["app"]}).raise_for_status()
         earlier = {"script": SCRIPT, "workdir": str(cluster.work), "hold": True}

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gridweb.language.errors import Conflict, Denied, Invalid
-from gridweb.moving import folders
+from gridweb.moving import folders, grid_engine
 from gridweb.services.configuration_files import ConfigurationFiles, apply, export, take_over
 from support.cluster import ALICE, ROOT
 from support.settings import qconf, with_values
@@ -79,6 +79,24 @@ def test_a_dry_run_tells_the_difference_and_the_real_one_is_one_change(files):
         apply(ROOT, before)
     with pytest.raises(Denied):
         apply(ALICE, ConfigurationFiles(files), dry_run=True)
+
+
+def test_removing_a_host_that_has_joined_is_warned_of(files):
+    del files["execution/node2"]
+    files["hostgroups/@allhosts"] = "group_name @allhosts\nhostlist node1"
+    (warning,) = applied(files, dry_run=True).warnings
+    assert '"node2" has joined' in warning
+
+
+def test_grid_engines_default_options_become_a_setting(files, tmp_path):
+    folders.write(tmp_path, files)
+    (tmp_path / "cell").mkdir()
+    (tmp_path / "cell" / "sge_request").write_text('# ours\r\n-j y # merged\r\n\r\n-v "A=b c"\r\n')
+    (tmp_path / "cell" / "sge_aliases").write_text("/tmp_mnt/ * * /\n")
+    source = grid_engine.saved(tmp_path)
+    taken = take_over(ROOT, ConfigurationFiles(source.files), dry_run=True)[0]
+    assert told(taken) == [("modified", "the global configuration", '+ sge_request -j y -v "A=b c"')]
+    assert source.notes == [f"{tmp_path}/cell/sge_aliases is not carried over"]
 
 
 def test_a_kind_with_no_file_or_folder_stays(files):

@@ -13,6 +13,7 @@ from gridweb.language.errors import Denied, Invalid
 from gridweb.moving import history
 from gridweb.moving.importing import Import
 from gridweb.services.accounting import RecordFilter, totals
+from gridweb.summaries.days import DAYS
 from gridweb.summaries.tasks import add_up
 from support.accounting import START, line
 from support.cluster import ALICE, ROOT
@@ -74,6 +75,8 @@ def test_a_taken_id_is_left_to_its_job(played, imported):
 def test_a_parallel_job_succeeds_whatever_the_order_of_its_records(played, imported):
     imported(line(1, pe_taskid="1.node2", exit_status=1), line(1), line(1, pe_taskid="2.node2", exit_status=1))
     assert played.job(1).state == "succeeded"
+    assert [command(f"qacct -j 1 {flag}").out.count("jobnumber") for flag in ("", "-m")] == [3, 1]
+    assert sql.select(f"SELECT sum(slot_time) FROM {DAYS.rows}") == [(100,)]
 
 
 def test_bad_lines_are_named_and_a_file_of_nothing_else_is_refused(imported):

@@ -123,7 +123,7 @@ def _show_records(call: Call, given: dict[str, str], wanted: RecordFilter) -> No
             raise NotFound(f"error: Job-array tasks {wanted.job}.{tasks} not found")
         raise NotFound(f"error: job {'id' if wanted.job.isdigit() else 'name'} {wanted.job} not found")
     itemised = (each for record in records for each in accounting.itemised(record))
-    records = [record for record in itemised if not (record.pe_task and "-m" in given)]
+    records = [record for record in itemised if not (record.is_pe_task and "-m" in given)]
     if "-json" in given:
         call.say(as_json(list(map(accounting.describe_record, records))))
     else:

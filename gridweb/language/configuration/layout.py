@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 Files = dict[str, str]  # text by path within the directory
+GLOBAL_FILE = "configurations/global"
 PLACEHOLDER = ".gitkeep"  # git keeps no empty folder, and a missing one means "leave these alone"
 
 
