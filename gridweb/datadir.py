@@ -8,6 +8,7 @@ from gridweb_agent.durable import write_durably
 from gridweb_client.places import state_directory
 
 DATABASE = "gridweb.sqlite3"
+ON_POSTGRESQL = "on-postgresql"  # keeps a start without DATABASE_URL from making a new, empty cluster
 
 
 def default_data_directory() -> Path:

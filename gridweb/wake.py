@@ -25,6 +25,7 @@ _lock = threading.Lock()
 _listeners: dict[str, set[Listener]] = {}
 _recent: deque[frozenset[str] | None] = deque(maxlen=256)  # None stands for any topic
 _count = 0
+_forward: Callable[[Collection[str]], None] | None = None
 
 
 def host(name: str) -> str:
@@ -57,6 +58,31 @@ def unlisten(topic: str, listener: Listener) -> None:
 
 
 def now(*topics: str) -> None:
+    if _forward:
+        _forward(topics)
+    here(*topics)
+
+
+def forward_to(others: Callable[[Collection[str]], None]) -> None:
+    """Tell other processes of each wake-up. It must not block."""
+    global _forward
+    _forward = others
+
+
+def everyone() -> int:
+    """Wake all who listen in this process, since they may have missed something. Returns how many they are."""
+    global _count
+    with _lock:
+        _count += 1
+        _recent.appendleft(None)
+        listeners = set().union(*_listeners.values())
+    for listener in listeners:
+        listener()
+    return len(listeners)
+
+
+def here(*topics: str) -> None:
+    """In this process alone."""
     global _count
     with _lock:
         _count += 1

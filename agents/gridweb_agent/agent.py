@@ -46,10 +46,16 @@ async def keep_name(server: Server) -> None:
     """All that a host without jobs has to say."""
 
     async def greet() -> Receipt:
-        return _understood(await server.post(REPORTS_PATH, Reports(sender=sender(server.instance))), Receipt)
+        return await _hand_in(server, Reports(sender=sender(server.instance)))
 
     while True:
         await asyncio.sleep(max((await persistently(greet)).load_report_time, SHORTEST_LOAD_REPORT_TIME))
+
+
+async def _hand_in(server: Server, reports: Reports) -> Receipt:
+    receipt = _understood(await server.post(REPORTS_PATH, reports), Receipt)
+    server.learn(receipt.servers)
+    return receipt
 
 
 def _understood(answer: bytes, kind: type[Message]) -> Message:
@@ -143,7 +149,7 @@ class Agent:
             reports.holding = list(self._ledger.runs)
         self._supervisor.save(sync=False)
         try:
-            receipt = _understood(await self._server.post(REPORTS_PATH, reports), Receipt)
+            receipt = await _hand_in(self._server, reports)
         except Unreachable as error:
             if isinstance(error, WrongProtocol):
                 self._supervisor.withdraw_leases(leased)

@@ -25,6 +25,15 @@ class Endpoint:
         self._tls = tls
         self._parts = urlsplit(url)
         self._idle: list[Connection] = []
+        self._waits: set[asyncio.Timeout] = set()
+
+    def close(self) -> None:
+        """The requests that are under way fail at once."""
+        for wait in self._waits:
+            if not wait.expired():
+                wait.reschedule(0)
+        while self._idle:
+            self._idle.pop()[1].transport.abort()
 
     async def request(
         self, method: str, path: str, body: bytes, headers: Mapping[str, str], seconds: float = REPLY_SECONDS
@@ -32,8 +41,9 @@ class Endpoint:
         headers = {"Host": self._parts.netloc or "localhost", "Content-Type": http11.JSON, **headers}
         writer = None
         try:
-            reader, writer = self._reuse() or await self._connect()
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(seconds) as wait:
+                self._waits.add(wait)
+                reader, writer = self._reuse() or await self._connect()
                 writer.write(http11.message(f"{method} {path} HTTP/1.1", headers, body))
                 head, reply = await http11.read_reply(reader)
             if not head.closes() and len(self._idle) < MOST_IDLE:
@@ -43,6 +53,7 @@ class Endpoint:
             reason = "it closed the connection" if isinstance(error, EOFError) else str(error) or "it does not answer"
             raise Unreachable(f"cannot reach the server at {self.url}: {reason}") from error
         finally:
+            self._waits.discard(wait)
             if writer:
                 writer.transport.abort()
         return reply

@@ -5,13 +5,17 @@ import hashlib
 import logging
 import os
 import ssl
+import zlib
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from itertools import cycle
 from typing import TypeVar
 
 from gridweb_agent import http11
 from gridweb_agent.connection import REPLY_SECONDS, UNIX, Endpoint
 from gridweb_agent.durable import write_durably
 from gridweb_agent.errors import Fatal, Unreachable, WrongProtocol
+from gridweb_agent.roaming import Roaming
 from gridweb_agent.wire import (
     AUTHORITY_PATH,
     JOIN_PATH,
@@ -40,6 +44,15 @@ class Membership(Wire):
     authority: str  # PEM; empty to trust the system's authorities
     host: str
     credential: str
+    servers: list[str] = []  # as they were last told of
+
+    @property
+    def urls(self) -> list[str]:
+        return self.servers or self.url.split(",")
+
+    def is_for(self, token: JoinToken) -> bool:
+        known = {*self.url.split(","), *self.servers}
+        return token.fingerprint == self.fingerprint and not known.isdisjoint(token.url.split(","))
 
 
 async def persistently(attempt: Callable[[], Awaitable[Result]]) -> Result:
@@ -61,6 +74,7 @@ class Server:
     def __init__(self, path: str, token: JoinToken | None, applicant: JoinRequest, local_socket: str | None) -> None:
         self._path, self._token, self._applicant, self._local_socket = path, token, applicant, local_socket
         self._joining = asyncio.Lock()
+        self._ways_in = cycle(token.url.split(",") if token else ())
 
     @property
     def host(self) -> str:
@@ -76,7 +90,7 @@ class Server:
 
     async def enrol(self) -> None:
         stored, token = self._stored(), self._token
-        moved = stored and token and (token.url, token.fingerprint) != (stored.url, stored.fingerprint)
+        moved = stored and token and not stored.is_for(token)
         if stored and (self._local_socket or not moved):
             self._use(stored)
         elif token:
@@ -110,6 +124,13 @@ class Server:
             raise Unreachable(f"the server at {self.url} refused {path}: {reply.complaint()}")
         return reply.body
 
+    def learn(self, servers: list[str]) -> None:
+        """Of the cluster's servers. An agent on a local socket stays there."""
+        if servers and servers != self._membership.servers and not self.url.startswith(UNIX):
+            self._membership.servers = self._endpoint.urls = servers
+            with suppress(OSError):  # a full disk must not stop the reports
+                write_durably(self._path, encode(self._membership))
+
     def _stored(self) -> Membership | None:
         if not os.path.exists(self._path):
             return None
@@ -118,17 +139,21 @@ class Server:
 
     def _use(self, membership: Membership) -> None:
         self._membership = membership
-        self._endpoint = self._endpoint_for(membership.url, membership.authority)
+        urls = membership.urls
+        first = zlib.crc32(membership.host.encode()) % len(urls)  # which spreads the hosts
+        self._endpoint = self._endpoint_for(urls[first:] + urls[:first], membership.authority)
+        self._endpoint.watch()
 
-    def _endpoint_for(self, url: str, authority: str) -> Endpoint:
-        url = UNIX + self._local_socket if self._local_socket else url
-        return Endpoint(url, None if url.startswith(UNIX) else ssl.create_default_context(cadata=authority or None))
+    def _endpoint_for(self, urls: list[str], authority: str) -> Roaming:
+        urls = [UNIX + self._local_socket] if self._local_socket else urls
+        return Roaming(urls, None if urls[0].startswith(UNIX) else ssl.create_default_context(cadata=authority or None))
 
     async def _join(self, token: JoinToken) -> None:
-        pinned = token.fingerprint and not (self._local_socket or token.url.startswith(UNIX))
-        authority = await _fetch_authority(token) if pinned else ""
+        url = next(self._ways_in)
+        pinned = token.fingerprint and not (self._local_socket or url.startswith(UNIX))
+        authority = await _fetch_authority(url, token.fingerprint) if pinned else ""
         self._applicant.secret = token.secret
-        endpoint = self._endpoint_for(token.url, authority)
+        endpoint = self._endpoint_for([url], authority)
         reply = await endpoint.request("POST", JOIN_PATH, encode(self._applicant), {**SPEAKING, "Connection": "close"})
         joined = decode(_granted(reply), JoinReply)
         membership = Membership(token.url, token.fingerprint, authority, joined.host, joined.credential)
@@ -138,17 +163,17 @@ class Server:
         log.info("joined %s as %s", self.url, joined.host)
 
 
-async def _fetch_authority(token: JoinToken) -> str:
+async def _fetch_authority(url: str, fingerprint: str) -> str:
     """Nothing is known of the peer yet, so it is told nothing, and only the fingerprint makes its answer count."""
     unverified = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     unverified.check_hostname, unverified.verify_mode = False, ssl.CERT_NONE
-    reply = await Endpoint(token.url, unverified).request("GET", AUTHORITY_PATH, b"", {"Connection": "close"})
+    reply = await Endpoint(url, unverified).request("GET", AUTHORITY_PATH, b"", {"Connection": "close"})
     try:
         certificate = ssl.PEM_cert_to_DER_cert(_granted(reply).decode().strip())
     except ValueError:
         certificate = b""
-    if hashlib.sha256(certificate).hexdigest() != token.fingerprint.lower():
-        raise Fatal(f"the server at {token.url} is not the one that made the join token: its fingerprint differs")
+    if hashlib.sha256(certificate).hexdigest() != fingerprint.lower():
+        raise Fatal(f"the server at {url} is not the one that made the join token: its fingerprint differs")
     return ssl.DER_cert_to_PEM_cert(certificate)
 
 

@@ -21,6 +21,7 @@ AUTHORITY_PATH = "/api/v1/agent/authority"  # GET -> the CA's certificate as PEM
 ORDERS_PATH = "/api/v1/agent/orders"  # POST Poll -> Orders, held for up to POLL_SECONDS
 REPORTS_PATH = "/api/v1/agent/reports"  # POST Reports -> Receipt, answered once they are on disk
 FILES_PATH = "/api/v1/agent/files"  # POST FileReply -> {}
+PING_PATH = "/api/v1/agent/ping"  # GET -> 200, or 503 while the server has no database; needs no credential
 COMMANDS_PATH = "/api/v1/commands/"  # the q-commands, which an agent relays from its local socket
 COMMANDS = (
     *("qacct", "qalter", "qconf", "qdel", "qhold", "qhost", "qlogin", "qmod", "qquota"),
@@ -79,7 +80,7 @@ class Wire(msgspec.Struct, omit_defaults=True):
 
 
 class JoinToken(Wire, array_like=True):
-    url: str  # https://HOST:PORT, or unix:PATH on the server's own machine
+    url: str  # https://HOST:PORT, several of them with commas, or unix:PATH on the server's own machine
     fingerprint: str  # hex SHA-256 of the CA's DER certificate; empty to trust the system's authorities
     secret: str
 
@@ -368,3 +369,4 @@ class Reports(Wire):
 class Receipt(Wire):
     load_report_time: float = 40
     leases_withdrawn: bool = False  # the server will not move the runs that the host held when it reported
+    servers: list[str] = []  # the URLs of all, where there can be several

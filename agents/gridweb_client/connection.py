@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from gridweb_client.transport import Transport
+
 RETRY_SECONDS = 8  # enough to ride out a restart
 ANSWER_SECONDS = 120
 PAUSE_SECONDS = 0.1
@@ -25,6 +27,7 @@ class Connection:
     def __init__(self) -> None:
         self._url = os.environ.get("GRIDWEB_URL", "").rstrip("/")
         self._socket: _socket.socket | None = None
+        self._transport: Transport | None = None
 
     def call(self, command: str, body: "str | Callable[[], str]", for_ever: bool = False) -> "Any":
         """A function is asked for the body anew at each try."""
@@ -35,10 +38,10 @@ class Connection:
                 status, answer = (self._post_remotely if self._url else self._post_locally)(path, text.encode())
                 if status not in AWAY:
                     return _content(status, answer)
-                trouble = "it does not answer this host"
+                trouble = "it does not answer this host, or has lost its database"
             except OSError as error:
                 trouble = error.strerror or str(error)
-                if isinstance(error, TimeoutError):  # it has had its time
+                if isinstance(error, TimeoutError) and "," not in self._url:  # it has had its time
                     deadline = time.monotonic()
                 self._socket = None
             deadline = deadline or time.monotonic() + RETRY_SECONDS
@@ -63,7 +66,8 @@ class Connection:
     def _post_remotely(self, path: str, body: bytes) -> tuple[int, bytes]:
         from gridweb_client.transport import Transport
 
-        answer = Transport(self._url).send("POST", path, body, {}, ANSWER_SECONDS)
+        self._transport = self._transport or Transport(self._url)
+        answer = self._transport.send("POST", path, body, {}, ANSWER_SECONDS)
         return answer.status, answer.body
 
 

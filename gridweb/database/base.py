@@ -16,6 +16,7 @@ _turn = threading.Lock()
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    outages = 0
     _has_turn = False
 
     def _start_transaction_under_autocommit(self) -> None:

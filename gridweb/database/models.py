@@ -6,3 +6,10 @@ class Counter(models.Model):
 
     name = models.CharField(primary_key=True, max_length=32)
     value = models.BigIntegerField()
+
+
+class SharedFile(models.Model):
+    """A key that all servers must have alike. Each keeps a copy in its data directory."""
+
+    name = models.CharField(primary_key=True, max_length=32)
+    content = models.TextField()

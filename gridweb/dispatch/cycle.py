@@ -26,6 +26,7 @@ def run_cycle() -> bool:
     with up_to_date() as mirror:
         stopwatch.lap("catch up")
         complete = _schedule(mirror, stopwatch)
+        mirror.share_outlook()
         if mirror.scheduler.may_suspend:
             suspensions.enforce(mirror)
     return complete

@@ -2,20 +2,22 @@
 
 import secrets
 import threading
-from concurrent.futures import Future
+import time
 
 from gridweb import slow_lane, wake
 from gridweb.cluster.current import current
 from gridweb.database import sql
+from gridweb.database.board import board
 from gridweb.dispatch import hosts
 from gridweb.language.errors import Unavailable
 from gridweb_agent.wire import FileReply, FileRequest
 
 PATIENCE_SECONDS = 5
+ABANDONED_SECONDS = 600  # by a server that died while it waited
 
-_lock = threading.Lock()
-_unsent: dict[str, dict[str, FileRequest]] = {}
-_awaited: dict[tuple[str, str], Future[FileReply]] = {}
+# Both have a box for each host.
+_unsent = board("file requests", str, FileRequest)
+_replies = board("file replies", str, list[FileReply])  # empty while one is awaited
 
 
 def read(host: str, user: str, path: str, offset: int, length: int) -> FileReply:
@@ -41,28 +43,33 @@ def host_for(user: str, preferred: str = "") -> str | None:
 
 def _ask(host: str, request: FileRequest) -> FileReply:
     slow_lane.enter("files")
-    reply = Future[FileReply]()
-    with _lock:
-        _unsent.setdefault(host, {})[request.id] = request
-        _awaited[host, request.id] = reply
-    wake.now(wake.host(host))
+    _replies.drop_older(ABANDONED_SECONDS)
+    woken, topic, deadline = threading.Event(), _topic(request.id), time.monotonic() + PATIENCE_SECONDS
+    wake.listen(topic, woken.set)
     try:
-        return reply.result(PATIENCE_SECONDS)
-    except TimeoutError:
-        raise Unavailable(f"host {host} did not answer in {PATIENCE_SECONDS} s") from None
+        _replies.put(request.id, [], host)
+        _unsent.put(request.id, request, host)
+        wake.now(wake.host(host))
+        while woken.wait(deadline - time.monotonic()):
+            woken.clear()
+            if replies := _replies.get(request.id, host):
+                return replies[0]
+        raise Unavailable(f"host {host} did not answer in {PATIENCE_SECONDS} s")
     finally:
-        with _lock:
-            _unsent.get(host, {}).pop(request.id, None)
-            _awaited.pop((host, request.id), None)
+        wake.unlisten(topic, woken.set)
+        for notes in _unsent, _replies:
+            notes.drop(request.id, host)
 
 
 def take_requests(host: str) -> list[FileRequest]:
-    with _lock:
-        return list(_unsent.pop(host, {}).values())
+    return list(_unsent.take(host).values())
 
 
 def answer(host: str, reply: FileReply) -> None:
-    with _lock:
-        awaited = _awaited.pop((host, reply.id), None)
-    if awaited:
-        awaited.set_result(reply)
+    if _replies.get(reply.id, host) == []:
+        _replies.put(reply.id, [reply], host)
+        wake.now(_topic(reply.id))
+
+
+def _topic(request: str) -> str:
+    return f"file/{request}"

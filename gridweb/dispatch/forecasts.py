@@ -127,8 +127,9 @@ def _forecast(new: Demand | None) -> Answer:
             jobs.append(run.job_id)
             yield run
 
-    own = mirror.Mirror(current(), 0, live_runs())
-    own.catch_up(sql.counters())
+    counters = sql.counters()
+    own = mirror.Mirror(current(), counters.get(mirror.RUNS, 0), live_runs())
+    own.catch_up(counters)
     forecast = own.scheduler.forecast(zip(jobs, own.live.values(), strict=True), backlogs, now, budget.spent)
     budget.begin()
     if new is None:

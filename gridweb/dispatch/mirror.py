@@ -1,7 +1,7 @@
 """This process's scheduler, kept in step with the database by reading only what has changed.
 
 Nothing here is the truth. A new mirror is built from the configuration and the live runs whenever the
-configuration has changed, another scheduler has dispatched, or anything has gone wrong.
+configuration has changed or anything has gone wrong. On a server that does not schedule, it follows the one that does.
 """
 
 import threading
@@ -12,17 +12,21 @@ from contextlib import contextmanager
 from gridweb.cluster.current import current
 from gridweb.cluster.resolved import Configuration
 from gridweb.database import sql
+from gridweb.database.board import board
+from gridweb.database.fence import lease
 from gridweb.dispatch import advance, hosts, queue_states, share_usage, simulation
 from gridweb.jobs import rows
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.rows import RunRow
 from gridweb.scheduler.engine import Scheduler
-from gridweb.scheduler.types import Booking, Grant, HostStatus
+from gridweb.scheduler.types import Booking, Demand, Grant, HostStatus, Outlook, Reservation
 
 RUNS = "run"  # the counter of run ids
 LAST_EVENT = "SELECT coalesce(max(id), 0) FROM jobs_event"
 USAGE_SECONDS = 5  # how often it is read while no run ends
 USAGE_ROWS_PER_SECOND = 1000  # paces that in a large cluster
+
+_outlook = board("outlook", str, tuple[list[Reservation], list[tuple[Demand, int]]])
 
 
 class Mirror:
@@ -38,6 +42,7 @@ class Mirror:
         self._usage_seen = 0, 0
         self._windows_seen = 0
         self._ended = 0
+        self._shared_outlook: Outlook | None = None
         self.scheduler.set_hosts(simulation.statuses(configuration), {})
         for run in rows.runs_where(rows.LIVE) if live is None else live:
             self.scheduler.book(*self.remember(run, run.grant))
@@ -47,14 +52,14 @@ class Mirror:
         return booking
 
     def is_current(self, counters: dict[str, int]) -> bool:
-        """False if the configuration has changed, or another scheduler has made runs."""
-        return self.configuration.stamp == current().stamp and self.last_run == counters.get(RUNS, 0)
+        """Whether it can catch up."""
+        return self.configuration.stamp == current().stamp and self.last_run <= counters.get(RUNS, 0)
 
     def may_commit(self) -> bool:
-        """Whether what it decided still stands. This fences off a scheduler that was paused or overtaken."""
+        """Whether what it decided still stands. Not if anyone else has dispatched meanwhile."""
         counters = sql.counters()
-        changes = counters.get(queue_states.CHANGES, 0), counters.get(advance.CHANGES, 0)
-        return self.is_current(counters) and (self._states_seen, self._windows_seen) == changes
+        changes = tuple(counters.get(name, 0) for name in (RUNS, queue_states.CHANGES, advance.CHANGES))
+        return self.is_current(counters) and (self.last_run, self._states_seen, self._windows_seen) == changes
 
     def catch_up(self, counters: dict[str, int]) -> None:
         if (serial := counters.get(hosts.CHANGES, 0)) != self._hosts_seen:
@@ -69,11 +74,25 @@ class Mirror:
         for (run,) in sql.select(
             "SELECT run_id FROM jobs_event WHERE id > %s AND kind = 'finished'", [self._last_event]
         ):
-            self.scheduler.release(*self.live.pop(run))
+            if run <= self.last_run:
+                self.scheduler.release(*self.live.pop(run))
             self._ended += 1
+        if (last_run := counters.get(RUNS, 0)) != self.last_run:
+            for new in rows.runs_where(f"id > %s AND +{rows.LIVE}", self.last_run):
+                self.scheduler.book(*self.remember(new, new.grant))
+            self.last_run = last_run
+        if not lease.is_held:
+            reservations, behind = _outlook.get("") or ([], [])
+            self.scheduler.outlook, self._shared_outlook = Outlook(reservations, dict(behind)), None
         self._last_event = sql.select(LAST_EVENT)[0][0]
         if self.configuration.cluster.sharing.tree:
             self._read_usage((self._ended, counters.get(share_usage.CLEARED, 0)))
+
+    def share_outlook(self) -> None:
+        """After a pass: the other servers' reasons for waiting speak of what it has reserved."""
+        if (outlook := self.scheduler.outlook) != self._shared_outlook:
+            _outlook.put("", (outlook.reservations, list(outlook.behind.items())))
+            self._shared_outlook = outlook
 
     def _read_usage(self, changes: tuple[int, int]) -> None:
         now = time.time()

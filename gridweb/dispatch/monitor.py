@@ -2,11 +2,13 @@
 
 import logging
 import time
-from collections import deque
+from itertools import count
+from operator import attrgetter
 
 import msgspec
 
 from gridweb.cluster.resolved import Settings
+from gridweb.database.board import board
 from gridweb.jobs.rows import RunRow
 
 KEPT_CYCLES, KEPT_DECISIONS = 100, 100
@@ -41,17 +43,18 @@ class Stopwatch:
         self.milliseconds[phase], self._last = round((now - self._last) * 1000, 3), now
 
 
-_recent: deque[CycleRecord] = deque(maxlen=KEPT_CYCLES)
+_recent = board("cycles", int, CycleRecord)
+_numbers = count()
 
 
 def recent() -> list[CycleRecord]:
     """The cycles that had jobs to consider, newest first."""
-    return list(_recent.copy())
+    return sorted(_recent.notes().values(), key=attrgetter("at"), reverse=True)
 
 
 def note(settings: Settings, at: float, stopwatch: Stopwatch, categories: int, runs: list[RunRow]) -> None:
     decisions = [Decision(run.job_id, run.task, run.queue, run.host, run.why) for run in runs[:KEPT_DECISIONS]]
-    _recent.appendleft(CycleRecord(at, stopwatch.milliseconds, categories, len(runs), decisions))
+    _recent.put(next(_numbers) % KEPT_CYCLES, CycleRecord(at, stopwatch.milliseconds, categories, len(runs), decisions))
     if settings.profile:
         phases = ", ".join(f"{phase} {spent:.1f} ms" for phase, spent in stopwatch.milliseconds.items())
         log.info("PROFILE: %d categories, %d started; %s", categories, len(runs), phases)

@@ -6,6 +6,7 @@ import time
 
 from gridweb import wake
 from gridweb.database import dialect, sql
+from gridweb.database.fence import lease
 from gridweb.dispatch.cycle import run_cycle
 
 REST_FACTOR, LONGEST_REST = 3, 0.05
@@ -38,7 +39,7 @@ class Runner:
             self._asked.clear()  # before the snapshot, so that nothing that happens from now on is missed
             began = time.thread_time()
             try:
-                self.cycle()
+                lease.act(self.cycle)
             except Exception:
                 log.exception("a scheduling cycle failed")
                 self._asked.set()

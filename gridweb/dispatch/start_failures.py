@@ -1,7 +1,7 @@
 """A host that lacks a user's account or home, or a shell, fails jobs faster than good hosts run them.
 
 It is drained once that user's jobs are seen to start elsewhere. Until then the fault may be the user's own
-everywhere, so it is the user's array that stops. The counts are not stored: after a restart they begin again.
+everywhere, so it is the user's array that stops. The counts are mere notes: if they are lost, they begin again.
 """
 
 from collections.abc import Collection, Iterable
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from gridweb.cluster.current import current
 from gridweb.database import sql
+from gridweb.database.board import board
 from gridweb.dispatch import host_faults
 from gridweb.jobs import transitions
 from gridweb.jobs.categories import demand_of
@@ -40,7 +41,7 @@ class Streak:
     stopped: dict[int, TaskSet] = field(default_factory=dict)  # what was put in the error state, by job
 
 
-_streaks: dict[str, dict[str, Streak]] = {}  # by owner and host; writers take turns, so this needs no lock
+_streaks = board("start failures", str, dict[str, Streak])  # by owner and host; writers take turns
 
 
 def counted(ledger: Ledger, run: RunRow, end: End) -> End:
@@ -48,29 +49,32 @@ def counted(ledger: Ledger, run: RunRow, end: End) -> End:
     if not (end.host_lacks and _allowance(run.host)):
         return end
     job = ledger.jobs([run.job_id])[run.job_id]
-    streak = _streaks.setdefault(job.owner, {}).setdefault(run.host, Streak())
+    streaks = _streaks.get(job.owner) or {}
+    streak = streaks.setdefault(run.host, Streak())
     streak.count, streak.reason = streak.count + 1, printable(end.reason)
-    if not job.is_array:
-        return end
-    streak.arrays.add(job.id)
-    return replace(end, failure="host")
+    if job.is_array:
+        streak.arrays.add(job.id)
+    _streaks.put(job.owner, streaks)
+    return replace(end, failure="host") if job.is_array else end
 
 
 def review(ledger: Ledger, started: Collection[RunRow], failed: Collection[RunRow]) -> None:
     """Call once these runs' news has been applied."""
-    if not _streaks:
+    if not ((started or failed) and (by_owner := _streaks.notes())):
         return
-    for owner in {_owner(run) for run in (*started, *failed)} & _streaks.keys():
-        streaks = _streaks[owner]
+    for owner in {_owner(run) for run in (*started, *failed)} & by_owner.keys():
+        streaks = by_owner[owner]
         working = {run.host for run in started if _owner(run) == owner}
         for host in working:
             streaks.pop(host, None)
         failing = {run.host for run in failed if _owner(run) == owner}
         for host, streak in list(streaks.items()):
             if streak.count >= _allowance(host) > 0 and (host in failing or streak.stopped):
-                _judge(ledger, owner, host, working)
-        if not streaks:
-            del _streaks[owner]
+                _judge(ledger, owner, streaks, host, working)
+        if streaks:
+            _streaks.put(owner, streaks)
+        else:
+            _streaks.drop(owner)
 
 
 def _owner(run: RunRow) -> str:
@@ -81,9 +85,8 @@ def _allowance(host: str) -> int:
     return current().settings_of(host).max_start_failures
 
 
-def _judge(ledger: Ledger, owner: str, host: str, working: set[str]) -> None:
-    streaks, drained = _streaks[owner], host_faults.drained()
-    streak = streaks[host]
+def _judge(ledger: Ledger, owner: str, streaks: dict[str, Streak], host: str, working: set[str]) -> None:
+    streak, drained = streaks[host], host_faults.drained()
     if host not in drained:
         since = ledger.now - RECENT_SECONDS
         working = working | {name for (name,) in sql.select(HOSTS_THAT_STARTED, [owner, ledger.now, since])}

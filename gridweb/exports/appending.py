@@ -25,8 +25,10 @@ def append(cursor: Cursor, path: Path, heading: bytes, lines: bytes, last_event:
     """The file is opened anew each time, so it can be rotated by moving it away."""
     _cut_unfinished(cursor)
     if lines:
-        with path.open("ab", buffering=0) as file:
+        # Not O_APPEND: a paused server that has been replaced then writes the same lines over its successor's.
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb", buffering=0) as file:
             before = os.fstat(file.fileno())
+            file.seek(before.st_size)
             _save(cursor, cursor.event, Mark(str(path), before.st_ino, before.st_size))
             try:
                 left = memoryview(lines if before.st_size else heading + lines)

@@ -14,6 +14,7 @@ from django.db import connection
 from gridweb.alerts import clear_alert, raise_alert
 from gridweb.cluster.current import current
 from gridweb.database import sql
+from gridweb.database.fence import lease
 from gridweb.dispatch.mirror import LAST_EVENT
 from gridweb.exports import accounting
 from gridweb.exports.appending import append
@@ -75,7 +76,7 @@ class Export:
 
     def _flush_and_leave(self, settings: Reporting) -> None:
         try:
-            self.flush(settings)
+            lease.act(lambda: self.flush(settings))
         except Exception:
             log.exception("%s was not written", self._path(settings))
             self._complain(settings, "the server's log has the details")

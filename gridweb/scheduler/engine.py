@@ -90,6 +90,15 @@ class Scheduler:
         """In place of a pass, when no job waits."""
         self._state.outlook = Outlook([], {})
 
+    @property
+    def outlook(self) -> Outlook:
+        """What the last pass left. A scheduler that makes no passes can be given another's."""
+        return self._state.outlook
+
+    @outlook.setter
+    def outlook(self, outlook: Outlook) -> None:
+        self._state.outlook = outlook
+
     def reservations(self) -> list[Reservation]:
         """Those of the last pass. It makes them only when they could keep a job from starting."""
         return self._state.outlook.reservations

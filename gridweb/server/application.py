@@ -9,14 +9,24 @@ from django.core.handlers.exception import convert_exception_to_response
 from django.core.handlers.wsgi import WSGIHandler
 from servestatic import ServeStaticASGI
 
+from gridweb.accounts.address import address
 from gridweb.dashboard import routing
 from gridweb.server.bridge import Bridge, Receive, Scope, Send
+from gridweb_agent.wire import PING_PATH
+
+EMPTY = [(b"Content-Length", b"0")]
 
 
 class BareHandler(WSGIHandler):
     def load_middleware(self, is_async: bool = False) -> None:
         self._view_middleware = self._template_response_middleware = self._exception_middleware = []  # type: ignore[var-annotated]
         self._middleware_chain = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
+
+
+async def _pong(scope: Scope, receive: Receive, send: Send) -> None:
+    """Every agent asks every few seconds, so this takes no thread."""
+    await send({"type": "http.response.start", "status": 200 if address.is_serving else 503, "headers": EMPTY})
+    await send({"type": "http.response.body"})
 
 
 def build_application() -> Any:
@@ -31,6 +41,8 @@ def build_application() -> Any:
         door: Any = static
         if scope["type"] == "websocket":
             door = routing.application
+        elif scope["path"] == PING_PATH:
+            door = _pong
         elif scope["path"].startswith("/api/"):
             door = agents if scope["path"].startswith("/api/v1/agent/") else scripts
         await door(scope, receive, send)

@@ -10,21 +10,36 @@ from contextlib import suppress
 from pathlib import Path
 
 from celery.beat import Scheduler, Service
+from django.conf import settings
 
 from gridweb import wake
 from gridweb.celery import app
 from gridweb.cluster.current import current
+from gridweb.database.fence import lease
+from gridweb.dispatch import lost
 from gridweb.dispatch.runner import runner
+from gridweb.dispatch.vigil import vigil
 
 AGENT_STOP_SECONDS, LONGEST_RESTART_PAUSE = 5, 30
 
 log = logging.getLogger(__name__)
 
 
-def start_scheduling() -> None:
+def start(serves: bool = True, may_schedule: bool = True) -> None:
+    if settings.DATABASE_URL:
+        from gridweb.server.scaled.fellowship import Fellowship
+
+        Fellowship(serves, may_schedule)
+    if may_schedule:
+        _start_scheduling()
+    vigil.start(lambda: lease.act(lost.look))
+
+
+def _start_scheduling() -> None:
     app.set_default()
     app.loader.import_default_modules()
-    worker = app.WorkController(pool="solo", without_gossip=True, without_mingle=True, without_heartbeat=True)
+    quiet = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+    worker = app.WorkController(pool="solo", use_eventloop=False, **quiet)
     beat = Service(app, max_interval=1, scheduler_cls=Scheduler)
     for name, target in ("celery-worker", worker.start), ("celery-beat", beat.start):
         threading.Thread(target=target, name=name, daemon=True).start()
@@ -48,7 +63,7 @@ class LocalAgent:
     def __init__(self, data: Path, socket_path: Path, token: str) -> None:
         start = "from gridweb_agent.main import main; main()"
         self._command = [sys.executable, "-P", "-c", start, "--data", str(data), "--server-socket", str(socket_path)]
-        self._environment = os.environ | {"GRIDWEB_JOIN_TOKEN": token}
+        self._environment = os.environ | {"GRIDWEB_JOIN_TOKEN": token, "DATABASE_URL": "", "REDIS_URL": ""}
         self._input, self._lifeline = os.pipe()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep_running, name="local-agent", daemon=True)

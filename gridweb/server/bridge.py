@@ -18,6 +18,8 @@ from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from gridweb import slow_lane, wake
+from gridweb.api.base import problem
+from gridweb.database import dialect, sql
 from gridweb.parking import WAITED, Parked
 from gridweb.services.identity import PEER_UID
 
@@ -61,7 +63,13 @@ class Bridge:
 
     def _respond(self, environ: dict[str, Any], body: bytes) -> HttpResponseBase:
         own = {"wsgi.input": BytesIO(body), "CONTENT_LENGTH": str(len(body))}
-        return self._handler.get_response(WSGIRequest(environ | own))
+        request = WSGIRequest(environ | own)
+        if not dialect.POSTGRESQL:
+            return self._handler.get_response(request)
+        database = sql.backend()
+        outages, response = database.outages, self._handler.get_response(request)
+        # Whatever the view made of it, the caller should try again.
+        return response if database.outages == outages else problem(503, "unavailable", "the database is away")
 
     async def _stream(self, pieces: Iterator[bytes], receive: Receive, send: Send) -> None:
         loop, left = asyncio.get_running_loop(), asyncio.ensure_future(receive())

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gridweb.language.errors import Refusal
-from gridweb.server import account_commands, inspection, moving_commands, offline, simulate_command, sockets
+from gridweb.server import account_commands, inspection, moving_commands, offline, scaling, simulate_command, sockets
 from gridweb.server.completion import completion
 from gridweb_client import places
 from gridweb_client.connection import Connection, Failure
@@ -42,12 +42,13 @@ def _parser() -> argparse.ArgumentParser:
         offline.add_data_option(each)
     for each, address in (server, DEFAULT_ADDRESS), (simulated, DEMO_ADDRESS):
         each.add_argument("--listen", default=address, metavar="HOST:PORT", help="default: %(default)s")
-    simulated.set_defaults(no_agent=True, tls=False, cert=None)
+    simulated.set_defaults(no_agent=True, tls=False, cert=None, url=None, web_only=False)
     server.add_argument("--no-agent", action="store_true", help="run no jobs on this host")
     server.add_argument("--tls", action="store_true", help="speak TLS on loopback too; beyond it, that is always so")
     server.add_argument("--cert", type=Path, metavar="FILE", help="a certificate chain, in place of the cluster's own")
     server.add_argument("--key", type=Path, metavar="FILE", help="its private key, if that is in another file")
     inspection.add_arguments(command("inspect", inspection.inspect))
+    scaling.add_commands(command, server)
     command("login", login)
     command("completion", completion)
     joining = command("join-token", join_token)
@@ -67,12 +68,14 @@ def up(options: argparse.Namespace) -> None:
     """Start the server, the scheduler and an agent for this host."""
     if options.key and not options.cert:
         sockets.give_up("--key needs --cert")
+    scaling.check_options(options)
     _serve(options, options.data.absolute(), simulated=False)
 
 
 def demo(options: argparse.Namespace) -> None:
     """Start a busy simulated cluster in a scratch directory."""
     with tempfile.TemporaryDirectory(prefix="gridweb-demo-") as scratch:
+        os.environ.update(DATABASE_URL="", REDIS_URL="")
         os.environ.setdefault("GRIDWEB_SOCKET", str(Path(scratch, places.SERVER_SOCKET)))
         _serve(options, Path(scratch), simulated=True)
 

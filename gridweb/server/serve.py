@@ -4,12 +4,14 @@ import gc
 import logging
 import os
 import resource
+import signal
 import socket
 import sys
 import threading
 import time
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from django.conf import settings
@@ -20,8 +22,7 @@ from OpenSSL import SSL
 from gridweb.accounts.address import address
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.setup import create_cluster
-from gridweb.dispatch import hosts, lost
-from gridweb.dispatch.vigil import vigil
+from gridweb.dispatch import hosts
 from gridweb.server import background, sockets, tls
 from gridweb.server.application import build_application
 from gridweb.server.web import WebServer
@@ -30,6 +31,7 @@ from gridweb.services.identity import local_caller
 from gridweb_agent import logs
 
 AGENT_PATIENCE_SECONDS = 10
+STOPPING = signal.SIGINT, signal.SIGTERM
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +42,9 @@ def serve(
     """Runs until a signal stops it. `extra` is called once the cluster exists."""
     data, socket_path = Path(settings.DATA), Path(local.getsockname())
     logs.configure(str(data / "server.log"), "INFO")
-    context = _publish_address(options, data, socket_path, network)
-    call_command("migrate", verbosity=0, skip_checks=True)
+    with _database_ready(data):
+        context = _publish_address(options, data, socket_path, network)
+    address.browser_url = (options.url or address.browser_url).rstrip("/")
     admin = local_caller(os.geteuid())
     create_cluster(admin.name, admin.host)
     background.follow_log_level()
@@ -53,8 +56,7 @@ def serve(
         agent = background.LocalAgent(data / "agent", socket_path, token)
 
     def ready() -> None:
-        background.start_scheduling()
-        vigil.start(lost.look)
+        background.start(may_schedule=not options.web_only)
         if agent:
             agent.start()
         log.info("serving %s and %s", address.browser_url, socket_path)
@@ -70,6 +72,31 @@ def serve(
         socket_path.unlink(missing_ok=True)
     log.info("stopped")
     print("Gridweb has stopped. Running jobs go on, and are picked up at the next start.", flush=True)
+
+
+def work() -> None:
+    """Schedules whenever it is this process's turn, until a signal stops it."""
+    data = Path(settings.DATA)
+    logs.configure(str(data / "server.log"), "INFO")
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOPPING)  # before any thread starts
+    with _database_ready(data):
+        background.follow_log_level()
+    _tune()
+    background.start(serves=False)
+    print(f"A Gridweb worker is up, with its log in {data}. Ctrl-C stops it.", flush=True)
+    signal.sigwait(STOPPING)
+    log.info("stopped")
+
+
+def _database_ready(data: Path) -> AbstractContextManager[None]:
+    """Within it, a new cluster's keys may be made."""
+    if not settings.DATABASE_URL:
+        call_command("migrate", verbosity=0, skip_checks=True)
+        return nullcontext()
+    from gridweb.server.scaled import startup
+
+    startup.prepare(data)
+    return startup.shared_files(data)
 
 
 def _publish_address(options: Namespace, data: Path, socket_path: Path, network: socket.socket) -> tls.Context | None:

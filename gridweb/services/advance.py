@@ -63,28 +63,28 @@ def reserve(caller: Caller, wanted: AdvanceRequest) -> AdvanceReservation:
     start, end = _window(wanted, now)
     fields = {name: getattr(wanted, name) for name in ("account", "resources", "queues", "master_queues", "parallel")}
     demand = demand_for(current(), caller.account, checked(JobSpec(command="reservation", **fields)))
-    with up_to_date() as mirror:  # no cycle gives the room away before this has committed
+    with up_to_date() as mirror, transaction.atomic():  # no cycle gives the room away before this has committed
+        mirror.catch_up(sql.counters())  # with another server's
         grant = _whole_hosts(caller, wanted, start, end) or mirror.scheduler.find_room(demand, start, end, now)
         if grant:
             in_the_way = _outlasting(mirror, grant, start, now) if wanted.hosts else []
-            with transaction.atomic():
-                reservation = AdvanceReservation(
-                    id=sql.advance(advance.IDS)[0],
-                    name=wanted.name,
-                    owner=caller.name,
-                    group=caller.account.group,
-                    account=wanted.account,
-                    users=wanted.users,
-                    submitted_at=now,
-                    start=start,
-                    end=end,
-                    resources=wanted.resources,
-                    parallel=wanted.parallel,
-                    grant=grant,
-                    is_maintenance=bool(wanted.hosts),
-                    in_the_way=in_the_way,
-                )
-                advance.add(reservation)
+            reservation = AdvanceReservation(
+                id=sql.advance(advance.IDS)[0],
+                name=wanted.name,
+                owner=caller.name,
+                group=caller.account.group,
+                account=wanted.account,
+                users=wanted.users,
+                submitted_at=now,
+                start=start,
+                end=end,
+                resources=wanted.resources,
+                parallel=wanted.parallel,
+                grant=grant,
+                is_maintenance=bool(wanted.hosts),
+                in_the_way=in_the_way,
+            )
+            advance.add(reservation)
             return reservation
     raise Conflict("advance_reservation: no suitable queues")
 

@@ -52,7 +52,13 @@ class JoinOffer(msgspec.Struct):
 def create_join_token(caller: Caller, host: str | None = None, days: int = 1) -> JoinOffer:
     """For any number of hosts, or for the one named. Only the latter lets an admin host's users use their roles."""
     require_manager(caller)
-    return offer_to_join(caller, address.agent_url, parse_host(host) if host else "", days)
+    return offer_to_join(
+        caller, ",".join(dict.fromkeys([address.agent_url, *_servers()])), parse_host(host) if host else "", days
+    )
+
+
+def _servers() -> list[str]:
+    return address.servers if address.agent_url in address.servers else []
 
 
 def offer_to_join(caller: Caller, url: str, host: str, days: int = 1) -> JoinOffer:
@@ -125,7 +131,7 @@ def _settings(configuration: Configuration, host: str) -> HostSettings:
 
 def report(agent: Agent, news: Reports) -> Receipt:
     try:
-        return reports.receive(agent.host, news)
+        return replace(reports.receive(agent.host, news), servers=_servers())
     except Refusal:
         raise
     except Exception:

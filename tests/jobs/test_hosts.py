@@ -20,7 +20,7 @@ NO_ACCOUNT = {"failure": "owner", "reason": "no such account", "host_lacks": Tru
 
 @pytest.fixture(autouse=True)
 def no_earlier_failures(monkeypatch):
-    monkeypatch.setattr(start_failures, "_streaks", {})
+    start_failures._streaks.drop_older(-1)
 
 
 def closed():

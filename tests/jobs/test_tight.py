@@ -172,7 +172,8 @@ def test_a_stream_is_for_the_owner_alone(played, job):
 
 
 def test_an_interactive_job_whose_qrsh_has_vanished_is_deleted(played, monkeypatch):
-    monkeypatch.setattr(streams, "_relays", {})
+    for key in streams._calls.notes():
+        streams.forget(key)
     job = played.submit(attachment="pipes", queues=["*@node1"])
     run_cycle()
     (order,) = played.node1.poll().orders
@@ -194,7 +195,8 @@ def test_the_check_finds_a_task_that_has_outlived_its_job(played, job):
 
 
 def test_silence_ends_a_shell_but_no_parallel_task(played, job, monkeypatch):
-    monkeypatch.setattr(streams, "_relays", {})
+    for key in streams._calls.notes():
+        streams.forget(key)
     monkeypatch.setattr(streams, "SILENT_SECONDS", -1)
     inherit(job, "node1")
     pe_tasks.open_shell(ALICE, job, 1, JobSpec(command="sh", attachment="terminal"))

@@ -4,16 +4,19 @@ Writers take turns on one advisory lock, so ids commit in order. Text has no len
 A connection that the server has closed is replaced before it is used.
 """
 
+import logging
 import re
 import select
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import psycopg
 from django.db import InternalError
 from django.db.backends.postgresql import base, schema
+from django.db.utils import DatabaseErrorWrapper
 from psycopg.abc import Buffer
 from psycopg.adapt import Dumper, Loader
 from psycopg.pq import TransactionStatus
@@ -28,6 +31,23 @@ SESSION = """
     SET jit = off; SET enable_seqscan = off; SET random_page_cost = 1.1;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
+COMPLAINT_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+
+class OutageCounter(DatabaseErrorWrapper):
+    """Tells errors that are the database's, or the network's, from those of a statement."""
+
+    _complained_at = -float("inf")
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        if isinstance(error, psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction):
+            self.wrapper.outages += 1
+            if time.monotonic() - OutageCounter._complained_at > COMPLAINT_SECONDS:
+                OutageCounter._complained_at = time.monotonic()
+                log.warning("the database failed: %s", " ".join(str(error).split()))
+        super().__exit__(kind, error, traceback)
 
 
 class StorableText(Dumper):
@@ -54,7 +74,12 @@ class DatabaseWrapper(base.DatabaseWrapper):
     data_types = {**base.DatabaseWrapper.data_types, **TEXTS, "IntegerField": "bigint"}
     data_types_suffix = {**base.DatabaseWrapper.data_types_suffix, **dict.fromkeys(TEXTS, 'COLLATE "C"')}
     SchemaEditorClass = SchemaEditor
+    outages = 0
     _is_reading = False
+
+    @cached_property
+    def wrap_database_errors(self) -> DatabaseErrorWrapper:  # type: ignore[override]
+        return OutageCounter(self)
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         pulse.start()

@@ -6,6 +6,7 @@ others: one that is paused, or whose machine has died, would otherwise keep the 
 """
 
 import logging
+import os
 import secrets
 import socket
 import threading
@@ -16,7 +17,7 @@ from typing import Any
 import psycopg
 from django.conf import settings
 
-TURN, LEASE, MIGRATING = range(0x6777_0001, 0x6777_0004)  # advisory locks
+TURN, LEASE, SERVING, STANDING_BY, MIGRATING = range(0x6777_0001, 0x6777_0006)  # advisory locks
 BEAT_SECONDS, SILENT_SECONDS = 0.5, 4
 PREFIX = "pulse of "
 OURS = "FROM pg_stat_activity WHERE datname = current_database() AND usename = current_user"
@@ -33,7 +34,8 @@ log = logging.getLogger(__name__)
 
 class Pulse:
     def __init__(self) -> None:
-        self.name = f"gridweb {secrets.token_hex(4)} {socket.gethostname()[:36]}"  # PostgreSQL keeps 63 bytes
+        # With the prefix, at most the 63 bytes that PostgreSQL keeps.
+        self.name = f"gridweb {socket.gethostname()[:30]} {os.getpid()} {secrets.token_hex(3)}"
         self.riders: list[Rider] = []  # each is given the connection at every beat, and None when that is lost
         self.is_beating = False
         self._started = threading.Lock()
