@@ -48,7 +48,7 @@ class ScaledCluster:
         first.run("qconf", "-Mconf", settings)
         first.start_agent("node1")
         first.run("qconf", "-rattr", "queue", "slots", "4", "all.q")
-        first.run("qconf", "-mattr", "queue", "load_thresholds", "NONE", "all.q")
+        first.run("qconf", "-rattr", "queue", "load_thresholds", "NONE", "all.q")
         urls = sorted(server.url for server in self.servers if server.url.startswith("https"))
         self._remote = {"GRIDWEB_URL": ",".join(urls), "GRIDWEB_CA": str(first.data / "ca.crt")}
         self._remote["GRIDWEB_TOKEN"] = first.run("gridweb", "token").stdout.strip()
