@@ -12,6 +12,7 @@ from gridweb_agent.errors import Unreachable
 from gridweb_agent.wire import PING_PATH
 
 log = logging.getLogger(__name__)
+log.setLevel(logging.INFO)  # these few lines tell the story of an outage, whatever the loglevel
 
 PING_SECONDS = 2.5  # between two, and for the answer
 

@@ -47,7 +47,7 @@ class ScaledCluster:
         )
         first.run("qconf", "-Mconf", settings)
         first.start_agent("node1")
-        first.run("qconf", "-rattr", "queue", "slots", "4", "all.q")
+        first.run("qconf", "-rattr", "queue", "slots", "4", "all.q@node1")
         first.run("qconf", "-rattr", "queue", "load_thresholds", "NONE", "all.q")
         urls = sorted(server.url for server in self.servers if server.url.startswith("https"))
         self._remote = {"GRIDWEB_URL": ",".join(urls), "GRIDWEB_CA": str(first.data / "ca.crt")}
@@ -90,7 +90,7 @@ class ScaledCluster:
     def submit(self, *options, script=""):
         """The job notes each of its starts."""
         script = f"echo $JOB_ID >>{self.work}/starts\n{script}"
-        return self.run("qsub", "-terse", "-wd", self.work, *options, stdin=script).stdout.split()[0]
+        return self.run("qsub", "-terse", "-S", "/bin/sh", "-wd", self.work, *options, stdin=script).stdout.split()[0]
 
     def starts(self):
         return (self.work / "starts").read_text().split() if (self.work / "starts").exists() else []

@@ -23,6 +23,7 @@ NEXT_EPOCH = f"""
 """
 
 log = logging.getLogger(__name__)
+log.setLevel(logging.INFO)  # these few lines tell the story of an outage, whatever the loglevel
 
 
 class Peer(NamedTuple):

@@ -1,6 +1,8 @@
 """Makes the shared database ready for this server, and gives it the keys that the others have."""
 
 import logging
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -77,4 +79,5 @@ def shared_files(data: Path) -> Iterator[None]:
         for name in SHARED_FILES:
             if name not in stored and (data / name).exists():
                 SharedFile.objects.create(name=name, content=(data / name).read_text())
-    settings.SECRET_KEY = datadir.prepare(data)
+    if datadir.prepare(data) != settings.SECRET_KEY:  # a server's first start; cookies' names already follow from it
+        os.execv(sys.executable, sys.orig_argv)

@@ -22,6 +22,7 @@ CHANNEL = "gridweb.wake"
 HELLO_SECONDS, SILENT_SECONDS = 0.5, 2
 
 log = logging.getLogger(__name__)
+log.setLevel(logging.INFO)  # these few lines tell the story of an outage, whatever the loglevel
 
 
 class Message(msgspec.Struct, array_like=True):
