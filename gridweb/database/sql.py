@@ -13,7 +13,6 @@ from typing import Any, Protocol, cast
 from django.db import DEFAULT_DB_ALIAS, connections
 
 Parameters = Sequence[Any]
-Rows = list[tuple[Any, ...]]
 INSERT_ROWS = 32
 MAX_VALUES = 5000  # in one IN list
 
@@ -27,8 +26,8 @@ class Backend(Protocol):
 
     outages: int  # how often this thread has found the database away
 
-    def fetch(self, statement: str, parameters: Parameters) -> Rows: ...
-    def fetch_among(self, statement: str, values: list[Any], parameters: Parameters) -> Rows: ...
+    def fetch(self, statement: str, parameters: Parameters) -> list[tuple[Any, ...]]: ...
+    def fetch_among(self, statement: str, values: list[Any], parameters: Parameters) -> list[tuple[Any, ...]]: ...
     def write(self, statement: str, rows: Sequence[Parameters]) -> int: ...
     def snapshot(self) -> AbstractContextManager[None]: ...
     def damage(self) -> list[str]: ...
@@ -44,12 +43,12 @@ def sqlite() -> sqlite3.Connection:
     return cast(sqlite3.Connection, database.connection)
 
 
-def select(statement: str, parameters: Parameters = ()) -> Rows:
+def select(statement: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
     """The statement is written as for Django, with `%s` and `%%`."""
     return backend().fetch(statement, parameters)
 
 
-def select_among(statement: str, values: Collection[Any], parameters: Parameters = ()) -> Rows:
+def select_among(statement: str, values: Collection[Any], parameters: Parameters = ()) -> list[tuple[Any, ...]]:
     """Run a statement whose `IN ({})` stands for a list of values, which come before its other parameters."""
     listed = list(values)
     rows = []

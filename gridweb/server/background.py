@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from celery.beat import Scheduler, Service
 from django.conf import settings
@@ -38,7 +39,7 @@ def start(serves: bool = True, may_schedule: bool = True) -> None:
 def _start_scheduling() -> None:
     app.set_default()
     app.loader.import_default_modules()
-    quiet = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+    quiet: dict[str, Any] = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
     worker = app.WorkController(pool="solo", use_eventloop=False, **quiet)
     beat = Service(app, max_interval=1, scheduler_cls=Scheduler)
     for name, target in ("celery-worker", worker.start), ("celery-beat", beat.start):

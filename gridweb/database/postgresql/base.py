@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
 class OutageCounter(DatabaseErrorWrapper):
     """Tells errors that are the database's, or the network's, from those of a statement."""
 
+    wrapper: Any
     _complained_at = -float("inf")
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
@@ -78,7 +79,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
     _is_reading = False
 
     @cached_property
-    def wrap_database_errors(self) -> DatabaseErrorWrapper:  # type: ignore[override]
+    def wrap_database_errors(self) -> DatabaseErrorWrapper:
         return OutageCounter(self)
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:

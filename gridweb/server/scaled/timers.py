@@ -42,7 +42,7 @@ class Timers:
             worker_cancel_long_running_tasks_on_connection_loss=True,
         )
         if redis_url:
-            app.conf.broker_url = redis_url.replace("unix://", "redis+socket://", 1)
+            app.conf.update(broker_url=redis_url.replace("unix://", "redis+socket://", 1))
             app.conf.broker_transport_options = {"socket_connect_timeout": 2, "socket_keepalive": True}
         for name in "celery", "kombu":  # they tell of each try to reach Redis
             logging.getLogger(name).setLevel(logging.CRITICAL)
