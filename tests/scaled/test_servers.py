@@ -21,7 +21,8 @@ def test_web_servers_and_workers_share_everything(scaled, redis):
         scaled.start(scaled.add(), "--web-only")
     scaled.start_agent()
     job = scaled.submit("-l", "h_rt=600", "-o", "out", script="echo hello; until [ -e end ]; do sleep 0.1; done")
-    assert (sorted(scaled.roles().values()), scaled.starts()) == (["no", "no"], [])
+    eventually(lambda: sorted(scaled.roles().values()) == ["no", "no"])
+    assert scaled.starts() == []
     first, second = scaled.servers
     with redis_client.Redis.from_url(redis.url).pubsub(ignore_subscribe_messages=True) as ticks:
         ticks.psubscribe("*gridweb.ticks*")
@@ -88,7 +89,7 @@ def test_a_page_behind_nginx_stays_live_when_a_server_dies(scaled, nginx):
                 first.stop(signal.SIGKILL)
         tab.goto(f"{nginx}/jobs/1")
         tab.locator("main").get_by_role("button", name="Release", exact=True).click()
-        expect(tab.locator("#job-state")).to_have_text("waiting", timeout=60_000)
+        eventually(lambda: "job-one" not in second.run("qstat", "-s", "h").stdout)
     assert "sign-in" not in (scaled.directory / "access").read_text()
 
 

@@ -8,7 +8,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
+import psycopg
 
+from gridweb.database.postgresql.presence import peers
 from support.processes import LiveCluster, eventually
 from support.settings import with_values
 
@@ -58,8 +60,8 @@ class ScaledCluster:
 
     def roles(self):
         """Of each process, by pid: `active`, `standby` or `no`."""
-        lines = self.servers[0].run("gridweb", "servers").stdout.splitlines()[1:]
-        return {int(line.split()[1]): line.split()[3] for line in lines}
+        with psycopg.connect(self.database_url) as connection:
+            return {peer.pid: peer.role for peer in peers(connection)}
 
     def active(self):
         def find():

@@ -32,6 +32,18 @@ class Peer(NamedTuple):
     may_schedule: bool
     schedules: bool
 
+    @property
+    def host(self) -> str:
+        return self.name.split()[1]
+
+    @property
+    def pid(self) -> int:
+        return int(self.name.split()[2])
+
+    @property
+    def role(self) -> str:
+        return "active" if self.schedules else "standby" if self.may_schedule else "no"
+
 
 def peers(connection: psycopg.Connection[Any]) -> list[Peer]:
     return [

@@ -16,6 +16,4 @@ def show(url: str) -> None:
         give_up("DATABASE_URL is not a PostgreSQL URL")
     print(f"{'HOST':<32} {'PID':>8}  {'REQUESTS':<9} SCHEDULER")
     for peer in found:
-        _, host, pid, _ = peer.name.split()
-        scheduler = "active" if peer.schedules else "standby" if peer.may_schedule else "no"
-        print(f"{host:<32} {pid:>8}  {'yes' if peer.serves else 'no':<9} {scheduler}")
+        print(f"{peer.host:<32} {peer.pid:>8}  {'yes' if peer.serves else 'no':<9} {peer.role}")

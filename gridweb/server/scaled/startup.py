@@ -63,6 +63,8 @@ def prepare(data: Path) -> None:
 
 def _is_news(record: logging.LogRecord) -> bool:
     """The backend says that the database is away. Each request and timer need not."""
+    if record.name == "django.request" and not (record.exc_info or pulse.pulse.is_beating):
+        return False
     return not (record.exc_info and isinstance(record.exc_info[1], OperationalError | InterfaceError))
 
 
