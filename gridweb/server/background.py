@@ -26,6 +26,10 @@ AGENT_STOP_SECONDS, LONGEST_RESTART_PAUSE = 5, 30
 log = logging.getLogger(__name__)
 
 
+class Ticker(Scheduler):
+    producer = None  # so it takes one from the pool for each tick; its own would stay broken after Redis was away
+
+
 def start(serves: bool = True, may_schedule: bool = True) -> None:
     if settings.DATABASE_URL:
         from gridweb.server.scaled.fellowship import Fellowship
@@ -41,7 +45,7 @@ def _start_scheduling() -> None:
     app.loader.import_default_modules()
     quiet: dict[str, Any] = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
     worker = app.WorkController(pool="solo", use_eventloop=False, **quiet)
-    beat = Service(app, max_interval=1, scheduler_cls=Scheduler)
+    beat = Service(app, max_interval=1, scheduler_cls=Ticker)
     for name, target in ("celery-worker", worker.start), ("celery-beat", beat.start):
         threading.Thread(target=target, name=name, daemon=True).start()
     runner.start()

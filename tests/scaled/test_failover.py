@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
+import redis as redis_client
 
 from gridweb.database.postgresql.pulse import TURN
 from support.processes import eventually
@@ -81,6 +82,9 @@ def test_jobs_timers_and_streams_go_on_without_redis(pair, redis):
         assert server.run("qrsh", "-now", "n", "-wd", pair.work, script, stdin="hello").stdout == "HELLO"
     redis.start()
     eventually(lambda: all("Redis is back" in (each.data / "server.log").read_text() for each in pair.servers))
+    with redis_client.Redis.from_url(redis.url).pubsub(ignore_subscribe_messages=True) as ticks:
+        ticks.psubscribe("*gridweb.ticks*")
+        eventually(ticks.get_message, 90)
     runs_a_timer(pair)
 
 

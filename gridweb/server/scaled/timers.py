@@ -8,6 +8,7 @@ import logging
 import threading
 import time
 
+from kombu import Exchange
 from kombu.common import Broadcast
 
 from gridweb.celery import TICKS, app
@@ -34,10 +35,10 @@ class Timers:
             self._ticked_at = time.monotonic()
             self._run_due()
 
-        options = {"exchange": EXCHANGE, "queue": EXCHANGE}
+        fanout = Exchange(EXCHANGE, "fanout", durable=False)  # a sender that has not declared it takes it for direct
         app.conf.update(
-            task_queues=[Broadcast(EXCHANGE)],
-            beat_schedule={TICK: {"task": TICK, "schedule": 1, "options": options}},
+            task_queues=[Broadcast(EXCHANGE, exchange=fanout)],
+            beat_schedule={TICK: {"task": TICK, "schedule": 1, "options": {"queue": EXCHANGE, "declare": [fanout]}}},
             broker_connection_max_retries=None,
             worker_cancel_long_running_tasks_on_connection_loss=True,
         )
