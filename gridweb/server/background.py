@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 class Ticker(Scheduler):
-    producer = None  # so it takes one from the pool for each tick; its own would stay broken after Redis was away
+    producer: Any = None  # so it takes one from the pool for each tick; its own would stay broken once Redis was away
 
 
 def start(serves: bool = True, may_schedule: bool = True) -> None:
