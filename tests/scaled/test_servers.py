@@ -97,9 +97,10 @@ def test_a_cluster_moves_from_sqlite_while_its_job_runs(scaled):
     old = scaled.add()
     on_postgresql, old.env = old.env, old.env | {"DATABASE_URL": "", "REDIS_URL": ""}
     old.start("--tls")
+    old.run("qconf", "-rattr", "queue", "shell", "/bin/dash", "all.q")  # no login shell
     old.run("qconf", "-rattr", "queue", "load_thresholds", "NONE", "all.q")
     old.run("qsub", "-cwd", "-sync", "y", "-N", "größe", "-v", "ODD=\udc80\\\t", stdin="true")
-    old.run("qsub", "-cwd", "-S", "/bin/sh", stdin="until [ -e end ]; do sleep 0.1; done; exit 7")
+    old.run("qsub", "-cwd", stdin="until [ -e end ]; do sleep 0.1; done; exit 7")
     old.run("qsub", "-cwd", "-hold_jid", "2", "-t", "1-2", stdin="true")
     eventually(lambda: old.run("qstat", "-s", "r").stdout.count(" r "))
     questions = ["qacct", "-j", "1"], ["qacct", "-o"], ["qstat"], ["qconf", "-sq", "all.q"]
