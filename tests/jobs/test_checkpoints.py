@@ -4,7 +4,7 @@ from gridweb.dispatch import nice_values
 from gridweb.dispatch.cycle import run_cycle
 from gridweb.language.errors import Invalid
 from gridweb.language.option_writing import with_field
-from gridweb.language.spec import JobSpec
+from gridweb.language.spec import JobSpec, Parallel
 from gridweb.services import control, submission
 from support.cluster import ALICE, ROOT, targets
 from support.commands import command
@@ -108,6 +108,16 @@ def test_only_with_r_is_it_rerunnable(site, when, moves):
     site.settle()
     control.reschedule(ROOT, targets(job))
     assert bool(site.node2.obey()) == moves
+
+
+def test_a_parallel_jobs_tasks_go_on_for_its_migration_and_share_its_nice_value(site):
+    job = site.submit(checkpoint="app", parallel=Parallel("mpi", 2))
+    site.settle()
+    assert command("qrsh -inherit node2 true", env={"JOB_ID": str(job)}).status == 0
+    task = launched(site)
+    assert (task.checkpointing, task.suspend_method) == (None, "SIGCONT")
+    nice_values._set({site.runs(job)[0].id: 5})
+    assert {order.run.member: order.nice for order in site.node2.poll().orders} == {0: 5, 1: 5}
 
 
 def test_mistakes_are_refused_by_name(site):
