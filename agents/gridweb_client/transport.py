@@ -6,7 +6,6 @@ import socket
 import ssl
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
 from gridweb_client.connection import AWAY, Failure, connect_locally
@@ -15,10 +14,11 @@ LOOPBACK = "localhost", "127.0.0.1", "::1"
 CONNECT_SECONDS = 3  # with the handshake, where there is another server to try
 
 
-class Answer(NamedTuple):
-    status: int
-    headers: http.client.HTTPMessage
-    body: bytes
+class Answer:
+    """No NamedTuple, since a remote q-command would have to import `typing` for it."""
+
+    def __init__(self, response: http.client.HTTPResponse) -> None:
+        self.status, self.headers, self.body = response.status, response.headers, response.read()
 
 
 class NotSent(OSError):
@@ -78,8 +78,7 @@ class Transport:
             raise NotSent(error.strerror or str(error)) from None
         try:
             connection.request(method, urlsplit(url).path + path, body, {**headers, **self._headers})
-            response = connection.getresponse()
-            return Answer(response.status, response.headers, response.read())
+            return Answer(connection.getresponse())
         except http.client.HTTPException as error:
             raise OSError(repr(error)) from None
         finally:

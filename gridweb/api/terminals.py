@@ -16,6 +16,7 @@ from gridweb.language.spec import LOGIN_SHELL, JobSpec
 from gridweb.language.validation import checked
 from gridweb.services import pe_tasks, streams
 from gridweb.services.descriptions import JobSummary, summarise
+from gridweb_agent.wire import RunKey
 
 
 class NewShell(msgspec.Struct, forbid_unknown_fields=True):
@@ -25,6 +26,10 @@ class NewShell(msgspec.Struct, forbid_unknown_fields=True):
 
 class Shell(msgspec.Struct):
     stream: Annotated[list[int], Meta(description="Its name in `POST streams`.")]
+
+    @classmethod
+    def at(cls, key: RunKey) -> "Shell":
+        return cls([key.job, key.task, key.attempt, key.member])
 
 
 class Terminals(Endpoint):
@@ -40,8 +45,14 @@ class Shells(Endpoint):
         """Start a login shell, on a terminal, within a running job of yours."""
         wanted = body(request, NewShell)
         spec = checked(JobSpec(command=LOGIN_SHELL, attachment="terminal", env=wanted.env))
-        key = pe_tasks.open_shell(self.caller, job, wanted.task, spec)
-        return reply(Shell([key.job, key.task, key.attempt, key.member]), 201)
+        return reply(Shell.at(pe_tasks.open_shell(self.caller, job, wanted.task, spec)), 201)
+
+
+class OpenShells(Endpoint):
+    @documented("list_shells", list[Shell])
+    def get(self, request: Request) -> HttpResponse:
+        """The shells that are open in your jobs."""
+        return reply([Shell.at(shell.key) for shell in streams.open_shells(self.caller)])
 
 
 class Streams(Endpoint):
@@ -53,6 +64,7 @@ class Streams(Endpoint):
 
 urlpatterns = [
     path("terminals", Terminals.as_view()),
+    path("shells", OpenShells.as_view()),
     path("jobs/<int:job>/shells", Shells.as_view()),
     path("streams", Streams.as_view()),
 ]

@@ -10,6 +10,7 @@ def test_a_shell_is_opened_in_ones_own_running_job(played, alice, bob):
     played.settle()
     assert bob("POST", f"jobs/{job}/shells").status_code == 403
     assert alice("POST", f"jobs/{job}/shells", {"env": {"TERM": "vt100"}}).json() == {"stream": [job, 1, 1, 1]}
+    assert [api("GET", "shells").json() for api in (alice, bob)] == [[{"stream": [job, 1, 1, 1]}], []]
 
 
 def test_a_task_tells_its_holds_suspension_and_limits(played, alice):

@@ -97,10 +97,10 @@ for action, state in ("suspend", "user_suspended"), ("resume", "running"):
 session.control(job, "terminate")
 session.synchronize([ALL], SECONDS, False)
 assert (session.jobStatus(job), session.jobStatus(follower)) == ("failed", "done")
-assert not session.wait(job, 0).hasExited
-session.synchronize([follower], 0, True)
 
 # What follows goes beyond Grid Engine's library.
+assert session.wait(job, 0).terminatedSignal == "SIGKILL"
+session.synchronize([follower], 0, True)
 tasks = session.runBulkJobs(template("true", jobSubmissionState=drmaa.JobSubmissionState.HOLD_STATE), 1, 9, 1)
 session.control(tasks[1], "terminate")
 info = session.wait(ANY, SECONDS)
