@@ -16,7 +16,7 @@ def test_a_terminal_starts_a_job_and_survives_a_reload(cluster, tab):
     tab.get_by_label("Options, as for qlogin").fill("-r y")
     tab.get_by_role("button", name="Start").click()
     expect(tab.locator("#toasts")).to_contain_text("-r y is for batch jobs")
-    tab.get_by_label("Options, as for qlogin").fill(f"-N typed -S /bin/sh -v HOME={cluster.work}")
+    tab.get_by_label("Options, as for qlogin").fill("-N typed -S /bin/sh")
     tab.get_by_role("button", name="Start").click()
     enter(tab, "word=é$((6*7)); echo $word $JOB_NAME", "é42 typed")
     tab.reload()
@@ -29,7 +29,7 @@ def test_a_terminal_starts_a_job_and_survives_a_reload(cluster, tab):
 
 def test_a_shell_opens_inside_a_running_job_and_ends_with_it(cluster, tab):
     script = "echo mine >$TMPDIR/note; touch up; until [ -e go ]; do sleep 0.1; done"
-    cluster.run("qsub", "-cwd", "-S", "/bin/sh", "-l", "h_cpu=777", "-v", f"HOME={cluster.work}", stdin=script)
+    cluster.run("qsub", "-cwd", "-S", "/bin/sh", "-l", "h_cpu=777", stdin=script)
     eventually((cluster.work / "up").exists)
     tab.goto("/jobs/1")
     tab.get_by_role("button", name="Open a shell").click()

@@ -33,7 +33,6 @@ class Screen:
         self.resize(31, 91)
         self.modes, self.seen = termios.tcgetattr(self.theirs), b""
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), self.theirs)
-        options = "-v", f"HOME={cluster.work}", *options  # no profile, which may take any time
         self.process = subprocess.Popen(
             ["setsid", "-c", BIN / name, "-S", "/bin/sh", *options], env=cluster.env, **streams
         )

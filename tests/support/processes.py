@@ -56,12 +56,20 @@ class LiveCluster:
     def start(self, *options, command="up"):
         """Start the server, and return what it printed."""
         data = ["--data", str(self.data)] if command == "up" else []
-        said = self.directory / "server.out"
+        said, is_new = self.directory / "server.out", command == "up" and not self.data.exists()
         self.server = self._spawn(["gridweb", command, *data, "--listen", f"127.0.0.1:{self.port}", *options], said)
         eventually(lambda: "Ctrl-C" in said.read_text() or self.server.poll() is not None, 90)
         assert self.server.poll() is None, said.read_text()
         self.url = re.search(r"https?://[^/]+", said.read_text())[0]
+        if is_new and not self.env["DATABASE_URL"]:
+            self.skip_profiles()
         return said.read_text()
+
+    def skip_profiles(self):
+        """Jobs would run the login profile of whoever runs the tests, which may do anything and take any time."""
+        settings = self.directory / "global"
+        settings.write_text(re.sub(r"(?m)^login_shells .*", "login_shells none", self.run("qconf", "-sconf").stdout))
+        self.run("qconf", "-Mconf", settings)
 
     def stop(self, how=signal.SIGINT):
         self.server.send_signal(how)
