@@ -10,6 +10,7 @@ TICKS = {  # seconds
     "gridweb.alerts.tasks.mail_alerts": 5,
     "gridweb.summaries.tasks.add_up": 5,
     "gridweb.exports.tasks.write_exports": 1,
+    "gridweb.upkeep.tasks.keep_up": 5,
 }
 MODULES = sorted({name.rpartition(".")[0] for name in TICKS})
 

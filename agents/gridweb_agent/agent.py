@@ -15,6 +15,7 @@ from gridweb_agent.inspection import sample
 from gridweb_agent.inspection.desk import Desk
 from gridweb_agent.load import Gauge
 from gridweb_agent.probes import Health, find_gpus
+from gridweb_agent.results import Results
 from gridweb_agent.sensors import Sensors
 from gridweb_agent.server import Server, persistently
 from gridweb_agent.shepherd import environment
@@ -79,6 +80,7 @@ class Agent:
         self._sensors = Sensors([site.host, socket.gethostname()], env)
         self._health = Health(env, self._report_load)
         self._supervisor = Supervisor(site, journal_path, self._gauge.cores, self._something_to_report.set)
+        self._results = Results(os.path.dirname(journal_path))
         self._ledger = self._supervisor.ledger
         self._desk = Desk(site.host, self._supervisor)
 
@@ -165,7 +167,11 @@ class Agent:
         self._holding_due = False
         if reports.gpus is not None:
             self._unreported_gpus = None
+        self._results.keep(self._ledger.runs[report.run].record for report in reports.runs if report.end)
         self._ledger.acknowledged(reports.runs)
+        if receipt.recall_since is not None:
+            self._load_due = True
+            await self._results.recall(self._server, receipt.recall_since, self._ledger)
 
     def _report_load(self) -> None:
         self._load_due = True

@@ -18,8 +18,13 @@ def write_durably(path: str, content: bytes, mode: int = 0o600) -> None:
         file.flush()
         os.fsync(file.fileno())
     os.replace(draft, path)
-    directory = os.open(os.path.dirname(path), os.O_RDONLY)
+    sync(os.path.dirname(path))
+
+
+def sync(path: str) -> None:
+    """A file, or a directory's names."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(directory)
+        os.fsync(descriptor)
     finally:
-        os.close(directory)
+        os.close(descriptor)

@@ -22,6 +22,7 @@ class Record(Wire):
     bound: list[int] = []  # the processors of its -binding
     clear_token: TokenCommand | None = None  # for when its shepherd dies
     lease: float | None = None
+    memo: str = ""
     start: Start | None = None
     end: End | None = None
     forgotten: bool = False

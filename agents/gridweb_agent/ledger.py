@@ -82,6 +82,7 @@ class Ledger:
             self.end(run, End(now, failure="lost", reason="lost: its host has no record of it"))
         else:
             run.record.owner, run.record.lease = launch.owner, launch.lease
+            run.record.memo = launch.memo
             work.begin.append((run, launch))
 
     def _repeat(self, run: Run, order: Order, launch: Launch | None, work: Work) -> None:

@@ -41,6 +41,7 @@ Attachment = Literal["pipes", "terminal"]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 Small = Annotated[int, msgspec.Meta(ge=SEAT, le=2**31 - 1)]
 Figure = Annotated[float, msgspec.Meta(ge=-1e30, le=1e30)]  # neither infinite nor NaN, which would spoil every sum
+Figures = dict[Annotated[str, msgspec.Meta(pattern=r"^\w+\Z")], Figure]
 Cells = Annotated[int, msgspec.Meta(ge=0, le=2**16 - 1)]
 # The step at which a run failed, other than by its own exit status.
 Failure = Literal[
@@ -195,6 +196,7 @@ class Launch(Wire):
     clear_token: Hook | None = None
     renew_token_seconds: float | None = None
     lease: float | None = None  # it must be dead once the server has not heard its host for so many seconds
+    memo: str = ""  # for the host to keep with the result, and to hand back if it is asked to recall
     nice: int = 0
     notify: bool = False  # send SIGUSR1 before a stop and SIGUSR2 before a kill...
     notify_seconds: float = 60  # ...this long before; also the time from s_rt's warning to the kill
@@ -331,7 +333,7 @@ class End(Wire):
     host_lacks: bool = False  # the owner's account or home, or a shell: nothing that a user could have removed
     # Non-zero figures by qacct's names: ru_utime, ru_stime, ru_maxrss (KiB)... cpu (s), mem (GiB s), io (GiB),
     # maxvmem (bytes).
-    usage: dict[str, Figure] = {}
+    usage: Figures = {}
 
 
 class RunReport(Wire):
@@ -341,8 +343,13 @@ class RunReport(Wire):
     serial: int = 0  # of the newest order that it has obeyed
     start: Start | None = None  # None if the job's own process never started
     end: End | None = None
-    usage: dict[str, Figure] = {}  # of a live run, with each load report: cpu, mem, io, vmem, maxvmem, rss, maxrss
+    usage: Figures = {}  # of a live run, with each load report: cpu, mem, io, vmem, maxvmem, rss, maxrss
     output: Output | None = None  # if a qrsh is attached; also with each load report
+
+
+class Recalled(Wire, array_like=True):
+    report: RunReport
+    memo: str
 
 
 class Sender(Wire, array_like=True):
@@ -364,9 +371,11 @@ class Reports(Wire):
     gpus: list[str] | None = None  # the ids of the NVIDIA GPUs; sent once by each agent process
     leased: bool = False  # with each load report: whether any run has a lease
     sender: Sender | None = None
+    recalled: list[Recalled] | None = None  # oldest first; the last batch has the runs that it holds, and `holding`
 
 
 class Receipt(Wire):
     load_report_time: float = 40
     leases_withdrawn: bool = False  # the server will not move the runs that the host held when it reported
     servers: list[str] = []  # the URLs of all, where there can be several
+    recall_since: float | None = None  # the server was restored, and wants all runs that have ended since, or live

@@ -10,7 +10,7 @@ from gridweb.api.jobs import Paging, TaskId
 from gridweb.api.schema import documented
 from gridweb.services import jobs, overview, structure, usage
 from gridweb.services.descriptions import JobSummary, summarise
-from gridweb.services.usage import Grouping, Use, UseFilter
+from gridweb.services.usage import Grouping, UseFilter, UseTotal
 from gridweb.usage.cluster import ClusterPoint, Period
 from gridweb.usage.runs import RunPoint
 
@@ -48,7 +48,7 @@ class ClusterUse(Endpoint):
 
 
 class DailyUse(Endpoint):
-    @documented("sum_daily_use", list[Use], query=UseQuery)
+    @documented("sum_daily_use", list[UseTotal], query=UseQuery)
     def get(self, request: Request) -> HttpResponse:
         """Totals over whole days. They are kept summed, so this is quick however long the history is."""
         wanted = query(request, UseQuery)

@@ -19,7 +19,9 @@ _components: dict[str, Any] = {}
 
 def schema_of(kind: Any) -> dict[str, Any]:
     (schema,), components = msgspec.json.schema_components([kind], ref_template="#/components/schemas/{name}")
-    _components.update(components)
+    for name, component in components.items():
+        if _components.setdefault(name, component) != component:
+            raise TypeError(f"two types in the API are called {name}: rename one")
     return schema
 
 

@@ -16,6 +16,7 @@ from gridweb.api import (
     insight,
     inspection,
     jobs,
+    operations,
     options,
     parallel,
     planning,
@@ -45,6 +46,7 @@ urlpatterns = [
     *accounts.urlpatterns,
     *access.urlpatterns,
     *alerts.urlpatterns,
+    *operations.urlpatterns,
     # The `gridweb` command asks here, through the q-commands' quick connection.
     path("commands/gridweb/sign-in-link", accounts.SignInLinks.as_view(schema=None)),
     path("commands/gridweb/token", accounts.Tokens.as_view(schema=None)),

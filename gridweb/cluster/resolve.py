@@ -264,6 +264,7 @@ def settings(conf: Values, scheduler: Values) -> Settings:
     return Settings(
         max_unheard=seconds(conf["max_unheard"]),
         finished_jobs=conf["finished_jobs"],
+        keep_history_days=conf.get("keep_history_days", 0),
         max_jobs=conf["max_jobs"],
         max_u_jobs=conf["max_u_jobs"],
         max_aj_tasks=conf["max_aj_tasks"],

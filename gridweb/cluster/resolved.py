@@ -94,6 +94,7 @@ class Settings:
 
     max_unheard: float
     finished_jobs: int
+    keep_history_days: int
     max_jobs: int
     max_u_jobs: int
     max_aj_tasks: int

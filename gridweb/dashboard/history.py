@@ -17,7 +17,7 @@ from gridweb.dashboard.queries import asked, changed
 from gridweb.dashboard.responses import Context, Visit
 from gridweb.services import usage
 from gridweb.services.jobs import Id
-from gridweb.services.usage import Grouping, PastRun, Use, UseFilter
+from gridweb.services.usage import Grouping, PastRun, UseFilter, UseTotal
 
 DEFAULT_DAYS, SHOWN_TOTALS, SHOWN_RUNS, EXPORTED_AT_ONCE = 30, 31, 50, 1000
 RUN_COLUMNS = "job task attempt name owner project queue host slots started ended fate exit_status cpu max_rss reason"
@@ -49,7 +49,7 @@ def history_page(caller: Caller, query: QueryDict) -> Context:
         "groupings": [(grouping, changed(query, by=grouping)) for grouping in get_args(Grouping)],
         "totals": [(use, _narrowed(query, wanted.by, use.of)) for use in shown],
         "hidden_totals": len(totals) - len(shown),
-        "sum": Use("", *map(sum, zip(*(astuple(use)[1:] for use in totals), strict=True))) if totals else None,
+        "sum": UseTotal("", *map(sum, zip(*(astuple(use)[1:] for use in totals), strict=True))) if totals else None,
         "runs": runs[:SHOWN_RUNS],
         "ended_after": ended_after,
         "next": changed(query, cursor=runs[-2].run.id) if len(runs) > SHOWN_RUNS else None,
@@ -69,7 +69,7 @@ def _narrowed(query: QueryDict, by: Grouping, name: str) -> str:
 def totals_csv(request: Visit) -> StreamingHttpResponse:
     wanted = _wanted(request.GET)
     totals = map(astuple, usage.use_by(wanted.by, wanted))
-    return _download(f"use-by-{wanted.by}", [[(wanted.by, *Use.__struct_fields__[1:])], totals])
+    return _download(f"use-by-{wanted.by}", [[(wanted.by, *UseTotal.__struct_fields__[1:])], totals])
 
 
 @require_GET

@@ -7,12 +7,12 @@ from collections.abc import Collection
 from gridweb.database import sql
 from gridweb.dispatch import leases, monitor, suspensions
 from gridweb.dispatch.lines import lines
-from gridweb.dispatch.mirror import RUNS, Mirror, up_to_date
+from gridweb.dispatch.mirror import Mirror, up_to_date
 from gridweb.jobs import rows, transitions
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.changes import changing
 from gridweb.jobs.ledger import Ledger
-from gridweb.jobs.rows import JobRow, RunRow
+from gridweb.jobs.rows import RUN_IDS, JobRow, RunRow
 from gridweb.scheduler.types import Placement, Plan
 
 # Bounds the time for which submissions wait behind a commit. A larger cluster gets one start for each host, since
@@ -70,7 +70,7 @@ def _commit(mirror: Mirror, plan: Plan, immediate: list[JobRow], now: float) -> 
 
 def _dispatch(ledger: Ledger, mirror: Mirror, by_job: dict[int, list[Placement]]) -> list[RunRow]:
     """Leaves in `by_job` the placements whose job has been held, altered or deleted meanwhile."""
-    numbers = sql.advance(RUNS, sum(map(len, by_job.values())))
+    numbers = sql.advance(RUN_IDS, sum(map(len, by_job.values())))
     mirror.last_run, ids = numbers.stop - 1, iter(numbers)
     runs = []
     for job in ledger.jobs(by_job).values():

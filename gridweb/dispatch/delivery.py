@@ -8,6 +8,7 @@ from gridweb.cluster.resolved import Configuration
 from gridweb.database import sql
 from gridweb.dispatch import hosts
 from gridweb.dispatch.launch import launch_for, member_launch
+from gridweb.dispatch.recall import memo_for
 from gridweb.jobs import checkpoints, members, rows
 from gridweb.jobs.changes import changing
 from gridweb.jobs.ledger import Ledger
@@ -50,6 +51,7 @@ def orders_for(configuration: Configuration, host: str, instance: str, after: in
                 if launch == len(launches):
                     queue = configuration.queue_settings[run.queue, host]
                     launches.append(launch_for(configuration, queue, job, submissions[job.id].read_spec(), run))
+                    launches[-1].memo = memo_for(job, run)
         whole = their_runs[run.run_id] if isinstance(run, Member) else run
         answer.orders.append(
             Order(run.key, run.order_serial or 0, run.wanted, launch, whole.nice, whole.ending == "reschedule")

@@ -128,7 +128,7 @@ def _forecast(new: Demand | None) -> Answer:
             yield run
 
     counters = sql.counters()
-    own = mirror.Mirror(current(), counters.get(mirror.RUNS, 0), live_runs())
+    own = mirror.Mirror(current(), counters.get(rows.RUN_IDS, 0), live_runs())
     own.catch_up(counters)
     forecast = own.scheduler.forecast(zip(jobs, own.live.values(), strict=True), backlogs, now, budget.spent)
     budget.begin()

@@ -15,6 +15,7 @@ from gridweb.cluster.resolved import Configuration
 from gridweb.database import sql
 from gridweb.dispatch.models import HostState
 from gridweb.dispatch.vigil import vigil
+from gridweb.jobs.results import printable
 from gridweb.language.errors import Invalid
 from gridweb.language.values import parse_value
 
@@ -117,7 +118,9 @@ def _unheard(host: str) -> str:
 
 
 def _text(load: Mapping[str, float | str]) -> str:
-    return msgspec.json.encode(load).decode()
+    """A sensor may print bytes that are not UTF-8."""
+    clean = {printable(name): printable(value) if isinstance(value, str) else value for name, value in load.items()}
+    return msgspec.json.encode(clean).decode()
 
 
 def _changed() -> int:

@@ -17,11 +17,10 @@ from gridweb.database.fence import lease
 from gridweb.dispatch import advance, hosts, queue_states, share_usage, simulation
 from gridweb.jobs import rows
 from gridweb.jobs.categories import demand_of
-from gridweb.jobs.rows import RunRow
+from gridweb.jobs.rows import RUN_IDS, RunRow
 from gridweb.scheduler.engine import Scheduler
 from gridweb.scheduler.types import Booking, Demand, Grant, HostStatus, Outlook, Reservation
 
-RUNS = "run"  # the counter of run ids
 LAST_EVENT = "SELECT coalesce(max(id), 0) FROM jobs_event"
 USAGE_SECONDS = 5  # how often it is read while no run ends
 USAGE_ROWS_PER_SECOND = 1000  # paces that in a large cluster
@@ -53,12 +52,12 @@ class Mirror:
 
     def is_current(self, counters: dict[str, int]) -> bool:
         """Whether it can catch up."""
-        return self.configuration.stamp == current().stamp and self.last_run <= counters.get(RUNS, 0)
+        return self.configuration.stamp == current().stamp and self.last_run <= counters.get(RUN_IDS, 0)
 
     def may_commit(self) -> bool:
         """Whether what it decided still stands. Not if anyone else has dispatched meanwhile."""
         counters = sql.counters()
-        changes = tuple(counters.get(name, 0) for name in (RUNS, queue_states.CHANGES, advance.CHANGES))
+        changes = tuple(counters.get(name, 0) for name in (RUN_IDS, queue_states.CHANGES, advance.CHANGES))
         return self.is_current(counters) and (self.last_run, self._states_seen, self._windows_seen) == changes
 
     def catch_up(self, counters: dict[str, int]) -> None:
@@ -77,7 +76,7 @@ class Mirror:
             if run <= self.last_run:
                 self.scheduler.release(*self.live.pop(run))
             self._ended += 1
-        if (last_run := counters.get(RUNS, 0)) != self.last_run:
+        if (last_run := counters.get(RUN_IDS, 0)) != self.last_run:
             for new in rows.runs_where(f"id > %s AND +{rows.LIVE}", self.last_run):
                 self.scheduler.book(*self.remember(new, new.grant))
             self.last_run = last_run
@@ -130,7 +129,7 @@ def up_to_date() -> Iterator[Mirror]:
         with sql.snapshot():
             counters = sql.counters()
             if mirror is None or not mirror.is_current(counters):
-                mirror = Mirror(current(), counters.get(RUNS, 0))
+                mirror = Mirror(current(), counters.get(RUN_IDS, 0))
             mirror.catch_up(counters)
         yield mirror
         _mirror = mirror

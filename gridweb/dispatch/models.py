@@ -11,6 +11,7 @@ class HostState(models.Model):
     heard = models.BooleanField(default=False)  # within max_unheard
     instance = models.CharField(max_length=32, db_default="")  # these two as in its newest heartbeat's Sender
     clock = models.FloatField(db_default=0)
+    owes_recall = models.BooleanField(db_default=False)  # from a restore until it has told what it ran meanwhile
     serial = models.BigIntegerField(db_index=True)  # rises with each change, so that a cycle reads only those
 
 

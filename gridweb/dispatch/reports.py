@@ -7,7 +7,7 @@ import msgspec
 
 from gridweb.cluster.current import current
 from gridweb.cluster.gpus import offer_gpus
-from gridweb.dispatch import delivery, host_faults, hosts, leases, names, slaves, start_failures, streams
+from gridweb.dispatch import delivery, host_faults, hosts, leases, names, recall, slaves, start_failures, streams
 from gridweb.jobs import checkpoints, members, rows, transitions
 from gridweb.jobs.changes import changing
 from gridweb.jobs.ledger import Ledger
@@ -36,9 +36,22 @@ def receive(host: str, reports: Reports) -> Receipt:
         receipt = Receipt(settings.load_report_time, is_news and reports.leased and not settings.reschedule_unknown)
         if receipt.leases_withdrawn:
             leases.withdraw(ledger, host)
-        if is_news:
+        if reports.load is not None or reports.holding is not None or reports.recalled:
+            receipt.recall_since = recall.owed_since(host)
+        if receipt.recall_since is not None:
+            _hear_recall(ledger, host, reports)
+        elif is_news:
             _hear_of_host(ledger, host, reports)
     return receipt
+
+
+def _hear_recall(ledger: Ledger, host: str, reports: Reports) -> None:
+    if reports.recalled is not None:
+        _scale((each.report for each in reports.recalled), current().usage_scaling.get(host, {}))
+        recall.take(ledger, host, reports.recalled)
+        if reports.holding is not None:
+            _give_up_forgotten(ledger, host, set(reports.holding))
+            recall.settle(host)
 
 
 def _hear_of_host(ledger: Ledger, host: str, reports: Reports) -> None:

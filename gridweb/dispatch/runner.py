@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 class Runner:
     def __init__(self) -> None:
-        self.last_cycle = 0.0
+        self.last_cycle = self.last_success = 0.0
         self._asked = threading.Event()
 
     def start(self) -> None:
@@ -30,7 +30,9 @@ class Runner:
     def cycle(self) -> None:
         self.last_cycle = time.time()
         while not run_cycle():
+            self.last_success = time.time()
             time.sleep(TURN_SECONDS)
+        self.last_success = time.time()
 
     def _serve(self) -> None:
         if not dialect.POSTGRESQL:

@@ -13,6 +13,7 @@ from django.db import transaction
 from gridweb.cluster.resolved import Settings
 from gridweb.database import sql
 from gridweb.database.dialect import floor, json_number, total
+from gridweb.jobs.rows import event_batch_end
 from gridweb.language.configuration.half_lives import USAGES
 
 User = tuple[str, str]  # an owner, and a project or ""
@@ -40,7 +41,7 @@ REPLACE = f"ON CONFLICT (owner, project) DO UPDATE SET {','.join(f'{name} = excl
 def weighted(settings: Settings, now: float) -> dict[tuple[str, str | None], float]:
     with sql.snapshot():
         debited = sql.counters().get(DEBITED, 0)
-        past = [*sql.select(STORED), *sql.select(FINISHED, [debited, debited + BATCH])]
+        past = [*sql.select(STORED), *sql.select(FINISHED, [debited, event_batch_end(debited, BATCH)])]
         live = sql.select(LIVE)
     return weighed([*past, *((owner, project, None, *used) for owner, project, *used in live)], settings, now)
 
@@ -57,7 +58,8 @@ def debit(settings: Settings) -> None:
     """The first time, this goes through the whole history."""
     while _not_debited():
         with transaction.atomic():
-            events, now = _not_debited()[:BATCH], time.time()
+            events, now = _not_debited(), time.time()
+            events = range(events.start, min(events.stop, event_batch_end(events.start - 1, BATCH) + 1))
             finished = sql.select(FINISHED, [events.start - 1, events.stop - 1])
             users = {row[:2] for row in finished}
             stored = (row for row in sql.select(STORED) if row[:2] in users)

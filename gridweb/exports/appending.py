@@ -13,6 +13,7 @@ import msgspec
 from django.db import transaction
 
 from gridweb.exports.models import Cursor
+from gridweb_agent.durable import sync
 
 
 class Mark(msgspec.Struct):
@@ -36,7 +37,7 @@ def append(cursor: Cursor, path: Path, heading: bytes, lines: bytes, last_event:
                     left = left[file.write(left) :]
                 os.fsync(file.fileno())
                 if not before.st_size:
-                    _sync(path.parent)
+                    sync(str(path.parent))
             except OSError:
                 with suppress(OSError):  # then the next try cuts it
                     file.truncate(before.st_size)
@@ -53,7 +54,7 @@ def _cut_unfinished(cursor: Cursor) -> None:
                 if (found := path.stat()).st_ino == mark.inode:
                     if found.st_size > mark.size:
                         os.truncate(path, mark.size)
-                        _sync(path)
+                        sync(str(path))
                     return
 
 
@@ -61,14 +62,6 @@ def _candidates(path: Path) -> Iterator[Path]:
     """It may have been rotated since."""
     yield path
     yield from path.parent.glob(f"{path.name}?*")
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _save(cursor: Cursor, event: int, unfinished: Mark | None) -> None:

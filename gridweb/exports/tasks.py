@@ -20,6 +20,7 @@ from gridweb.exports import accounting
 from gridweb.exports.appending import append
 from gridweb.exports.models import Cursor
 from gridweb.exports.reporting import Report
+from gridweb.jobs.rows import event_batch_end
 from gridweb.language.reporting import Reporting
 
 BATCH = 6000  # events in one write
@@ -34,7 +35,7 @@ class Export:
     """Written on a thread of its own, so that a file system that hangs holds up no other timer."""
 
     def __init__(self, switch: str, file_name: str, heading: str, source: Callable[[Reporting], Lines]) -> None:
-        self._switch, self._file_name, self._heading, self._source = switch, file_name, heading.encode(), source
+        self.switch, self.file_name, self._heading, self._source = switch, file_name, heading.encode(), source
         self._alert = f"export/{switch}"
         self._thread: threading.Thread | None = None
         self._last_step = -math.inf
@@ -42,8 +43,8 @@ class Export:
 
     def tick(self, settings: Reporting) -> None:
         waited = time.monotonic() - self._last_step
-        own = settings.accounting_flush_time if self._switch != "reporting" else None
-        if not getattr(settings, self._switch):
+        own = settings.accounting_flush_time if self.switch != "reporting" else None
+        if not getattr(settings, self.switch):
             clear_alert(self._alert)
         elif self._thread and self._thread.is_alive():
             if waited > STUCK_SECONDS:
@@ -56,9 +57,9 @@ class Export:
     def flush(self, settings: Reporting) -> None:
         """Write all that has happened until now."""
         ((newest,),) = sql.select(LAST_EVENT)
-        cursor = Cursor.objects.filter(name=self._switch).first() or Cursor(self._switch)
+        cursor = Cursor.objects.filter(name=self.switch).first() or Cursor(self.switch)
         try:
-            while self._write_batch(settings, cursor, min(newest, cursor.event + BATCH)) < newest:
+            while self._write_batch(settings, cursor, min(newest, event_batch_end(cursor.event, BATCH))) < newest:
                 time.sleep(min(time.monotonic() - self._last_step, 1))  # catching up leaves the server half its time
         except OSError as error:
             self._complain(settings, error.strerror or str(error))
@@ -87,7 +88,7 @@ class Export:
         raise_alert(self._alert, f"{self._path(settings)} cannot be written: {cause}. It will catch up once it can.")
 
     def _path(self, settings: Reporting) -> Path:
-        return Path(site.DATA, settings.directory, self._file_name)
+        return Path(site.DATA, settings.directory, self.file_name)
 
 
 EXPORTS = (
@@ -95,6 +96,17 @@ EXPORTS = (
     Export("reporting", "reporting", "", lambda settings: Report(settings).lines),
     Export("json", "accounting.jsonl", "", lambda _: accounting.json_lines),
 )
+
+
+def written_up_to(settings: Reporting) -> list[int]:
+    """The last event in each export that is switched on."""
+    cursors = dict(Cursor.objects.values_list("name", "event"))
+    return [cursors.get(export.switch, 0) for export in EXPORTS if getattr(settings, export.switch)]
+
+
+def file_names(settings: Reporting) -> list[Path]:
+    """Absolute, or within the data directory."""
+    return [Path(settings.directory, export.file_name) for export in EXPORTS]
 
 
 @shared_task

@@ -140,7 +140,7 @@ class Member(models.Model):
     """A slave host's seat in a tightly integrated run, or a task or a shell within a run."""
 
     id = models.BigIntegerField(primary_key=True)
-    run = models.ForeignKey(Run, models.CASCADE, db_index=False)
+    run = models.ForeignKey(Run, models.DO_NOTHING, db_index=False, db_constraint=False)  # as for an event
     job = models.ForeignKey(Job, models.CASCADE, db_index=False)
     task = models.IntegerField()  # this and the next are its run's
     attempt = models.IntegerField()
@@ -174,7 +174,8 @@ class Event(models.Model):
     """A step in a job's history. Writers take turns, so ids are committed in order."""
 
     job = models.ForeignKey(Job, models.CASCADE)
-    run = models.ForeignKey(Run, models.CASCADE, null=True, db_index=False)
+    # It goes with its job. With no index here, a constraint would read this whole table for each run that is pruned.
+    run = models.ForeignKey(Run, models.DO_NOTHING, null=True, db_index=False, db_constraint=False)
     at = models.FloatField()
     kind = models.CharField(max_length=12)
     actor = models.CharField(max_length=512)  # empty if Gridweb itself

@@ -18,6 +18,7 @@ from gridweb_agent.wire import Account, RunKey, Wanted, decode
 RunState = Literal["transferring", "running", "finished"]
 Phase = Literal["", "gathering", "open", "closing", "closed"]
 MAX_ID = 2**63 - 1
+RUN_IDS = "run"  # the counter
 UNFINISHED = "finished_at IS NULL"
 LIVE = "ended_at IS NULL"
 
@@ -179,3 +180,9 @@ def live_runs(jobs: Collection[int]) -> dict[int, list[RunRow]]:
     for row in sql.select_among(f"{RUNS} INDEXED BY run_live WHERE job_id IN ({{}}) AND {LIVE} ORDER BY task", jobs):
         found.setdefault(row[1], []).append(RunRow(*row))
     return found
+
+
+def event_batch_end(after: int, size: int) -> int:
+    """The last id in the next batch of events. It leaps the gap that pruning or a restore has left."""
+    ((first,),) = sql.select("SELECT min(id) FROM jobs_event WHERE id > %s", [after])
+    return int(first or after + 1) + size - 1

@@ -18,8 +18,8 @@ from gridweb.cluster.current import current
 from gridweb.database import sql
 from gridweb.jobs import checkpoints, members, rows
 from gridweb.jobs.ledger import Ledger
-from gridweb.jobs.progress import Progress
-from gridweb.jobs.results import Fate, judge
+from gridweb.jobs.progress import NONE, Progress
+from gridweb.jobs.results import Fate, judge, printable
 from gridweb.jobs.rows import JobRow, RunRow, RunState
 from gridweb.language.ranges import TaskSet
 from gridweb.scheduler.types import Placement
@@ -65,13 +65,24 @@ def dispatch(ledger: Ledger, job: JobRow, placements: Sequence[Placement], ids: 
     return runs
 
 
+def adopt(ledger: Ledger, job: JobRow, runs: Sequence[RunRow], reason: str) -> None:
+    """Record runs that waiting tasks turn out to have been given, whatever holds them back now."""
+    for run in runs:
+        ledger.add_run(run)
+        _move(ledger, run, "dispatch", reason)
+    before = job.progress
+    tasks = before.tasks.of(run.task for run in runs)
+    moved = {"waiting": before.waiting - tasks, "live": before.live | tasks, "error": (before.error - tasks) or NONE}
+    ledger.set_progress(job, replace(before, **moved))
+
+
 def _last_attempt(job: JobRow, task: int) -> int:
     return int(sql.select("SELECT max(attempt) FROM jobs_run WHERE job_id = %s AND task = %s", [job.id, task])[0][0])
 
 
 def start(ledger: Ledger, run: RunRow, started: Start) -> None:
     if _move(ledger, run, "start"):
-        run.started_at, run.binding = started.at, started.binding
+        run.started_at, run.binding = started.at, printable(started.binding)
         if started.stdout:
             run.stdout, run.stderr = json.dumps(started.stdout), json.dumps(started.stderr)
 

@@ -15,11 +15,10 @@ from msgspec.structs import astuple, replace
 
 from gridweb.cluster.resolved import Configuration
 from gridweb.database import sql
-from gridweb.dispatch.mirror import RUNS
 from gridweb.jobs import categories, rows
 from gridweb.jobs.progress import NONE, Progress
 from gridweb.jobs.results import Fate, Result
-from gridweb.jobs.rows import JobRow, RunRow, SubmissionRow
+from gridweb.jobs.rows import RUN_IDS, JobRow, RunRow, SubmissionRow
 from gridweb.language.accounting import NOTHING, RESCHEDULED, Record
 from gridweb.language.hostnames import host_key
 from gridweb.language.spec import JobSpec
@@ -76,7 +75,7 @@ class Importer:
     def __init__(self, configuration: Configuration, tally: Tally, storing: bool) -> None:
         self._demands, self._tally, self._storing = Demands(configuration), tally, storing
         # By id, the earlier runs that a record has been found to be. Two equal records are two runs.
-        self._matched = bytearray(sql.counters().get(RUNS, 0) + 1)
+        self._matched = bytearray(sql.counters().get(RUN_IDS, 0) + 1)
 
     def read(self, records: Iterable[Record]) -> None:
         remaining = iter(records)
@@ -193,7 +192,7 @@ class Batch:
         events: list[tuple[int, int | None, float | None, str, str, str]] = [
             (job.id, None, job.submitted_at, "pending", "", f"submitted to {ORIGIN}") for job in self._new.values()
         ]
-        for run, number in zip(self._runs, sql.advance(RUNS, len(self._runs)), strict=True):
+        for run, number in zip(self._runs, sql.advance(RUN_IDS, len(self._runs)), strict=True):
             run.id = number
             events.append((run.job_id, run.id, run.dispatched_at, "transferring", "", ""))
             events.append((run.job_id, run.id, run.ended_at, "finished", "", run.outcome.reason if run.outcome else ""))

@@ -10,6 +10,7 @@ from django.core.handlers.wsgi import WSGIHandler
 from servestatic import ServeStaticASGI
 
 from gridweb.accounts.address import address
+from gridweb.api.operations import MONITORS
 from gridweb.dashboard import routing
 from gridweb.server.bridge import Bridge, Receive, Scope, Send
 from gridweb_agent.wire import PING_PATH
@@ -43,7 +44,7 @@ def build_application() -> Any:
             door = routing.application
         elif scope["path"] == PING_PATH:
             door = _pong
-        elif scope["path"].startswith("/api/"):
+        elif scope["path"].startswith("/api/") or scope["path"][1:] in MONITORS:
             door = agents if scope["path"].startswith("/api/v1/agent/") else scripts
         await door(scope, receive, send)
 

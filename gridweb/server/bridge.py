@@ -69,7 +69,8 @@ class Bridge:
         database = sql.backend()
         outages, response = database.outages, self._handler.get_response(request)
         # Whatever the view made of it, the caller should try again.
-        return response if database.outages == outages else problem(503, "unavailable", "the database is away")
+        is_sound = database.outages == outages or response.status_code == 503
+        return response if is_sound else problem(503, "unavailable", "the database is away")
 
     async def _stream(self, pieces: Iterator[bytes], receive: Receive, send: Send) -> None:
         loop, left = asyncio.get_running_loop(), asyncio.ensure_future(receive())

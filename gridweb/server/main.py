@@ -9,7 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from gridweb.language.errors import Refusal
-from gridweb.server import account_commands, inspection, moving_commands, offline, scaling, simulate_command, sockets
+from gridweb.server import (
+    account_commands,
+    backups,
+    inspection,
+    moving_commands,
+    offline,
+    scaling,
+    simulate_command,
+    sockets,
+)
 from gridweb.server.completion import completion
 from gridweb_client import places
 from gridweb_client.connection import Connection, Failure
@@ -61,6 +70,7 @@ def _parser() -> argparse.ArgumentParser:
     moving_commands.add_to(command)
     simulate_command.add_arguments(command("simulate", simulate_command.simulate))
     command("drmaa", drmaa).add_argument("directory", type=Path, help="where they go")
+    backups.add_commands(command)
     return parser
 
 

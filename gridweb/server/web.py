@@ -42,16 +42,22 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
         most = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
         if size > most and not self._refused:
             self._refused = True
-            body = problem(413, "too_large", f"a request may hold at most {most >> 20} MiB").content
-            head = f"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
-            self.channel.transport.write(f"{head}\r\nConnection: close\r\n\r\n".encode() + body)
-            self.channel.loseConnection()
+            _refuse(self.channel, 413, f"a request may hold at most {most >> 20} MiB")
+
+
+def _refuse(channel: Any, status: int, message: str) -> None:
+    body = problem(status, "too_large", message).content
+    head = f"HTTP/1.1 {status} Too Large\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+    channel.transport.write(f"{head}\r\nConnection: close\r\n\r\n".encode() + body)
+    channel.loseConnection()
 
 
 class BoundedFactory(HTTPFactory):  # type: ignore[misc]
     def buildProtocol(self, address: Any) -> Any:  # noqa: N802
         channel = super().buildProtocol(address)
         channel.requestFactory = BoundedRequest
+        reader = channel._channel  # it would hang up without a word
+        reader.lineLengthExceeded = lambda _: _refuse(reader, 414, "a URL or a header may hold at most 16 KiB")
         return channel
 
     def log(self, request: Any) -> None:

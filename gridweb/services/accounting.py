@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
@@ -14,6 +15,7 @@ from gridweb.dispatch import advance
 from gridweb.jobs import members, rows
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.rows import RunRow
+from gridweb.language.errors import Conflict
 from gridweb.language.hostnames import host_key
 from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import Time
@@ -21,7 +23,7 @@ from gridweb.services.descriptions import RunInfo, describe_run
 from gridweb.services.jobs import AMONG_IDS, SEARCHED_JOBS, Id, Text, few_ids
 from gridweb.summaries.hours import first_run_since
 from gridweb.summaries.models import KEYS
-from gridweb.summaries.sources import RECORDS, SUMMARIES, SUMS
+from gridweb.summaries.sources import PRUNED_UNTIL, RECORDS, SUMMARIES, SUMS
 from gridweb_agent.wire import End, decode
 
 Dimension = Literal[
@@ -186,6 +188,7 @@ def reservation_of(record: Record) -> tuple[int, float]:
 def totals(wanted: RecordFilter, by: Sequence[Dimension] = ()) -> list[Total]:
     source, tests = SUMMARIES.rows, _of_keys(wanted)
     if (of_runs := _of_runs(wanted)) or "advance_reservation" in by:
+        _check_not_pruned(wanted)
         first, last = _span(wanted)
         source, tests = RECORDS, tests | of_runs | {"id >= %s": first, "id <= %s": last} | _narrowing(wanted, FEW)
     condition, values = _all_of(tests)
@@ -193,6 +196,17 @@ def totals(wanted: RecordFilter, by: Sequence[Dimension] = ()) -> list[Total]:
     grouping = f"GROUP BY {sql.quoted(by)} ORDER BY {sql.quoted(by)}" if by else ""
     found = sql.select(f"SELECT {','.join(columns)} FROM {source} WHERE {condition} {grouping}", values)
     return [Total(dict(zip(by, row, strict=False)), *row[len(by) :]) for row in found]
+
+
+def _check_not_pruned(wanted: RecordFilter) -> None:
+    """These are summed from the records. A sum that lacks some would be wrong, so there is none."""
+    until = sql.counters().get(PRUNED_UNTIL, 0)
+    if until and wanted.job is None and max(wanted.started_after or 0, wanted.ended_after or 0) < until:
+        moment = datetime.fromtimestamp(until, UTC)
+        raise Conflict(
+            f"the records until {moment:%Y-%m-%d %H:%M:%S} UTC have been pruned, so this sum needs a period that "
+            "begins after that. The totals of all time are complete, and so are those by day on the History page"
+        )
 
 
 def _of_keys(wanted: RecordFilter) -> Tests:

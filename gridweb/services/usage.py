@@ -38,7 +38,7 @@ class UseFilter(msgspec.Struct, forbid_unknown_fields=True):
     last_day: date | None = None
 
 
-class Use(msgspec.Struct):
+class UseTotal(msgspec.Struct):
     """Times are in seconds."""
 
     of: str  # an owner, a project, a queue or a day
@@ -120,7 +120,7 @@ def _enforced(job: JobRow, run: RunRow) -> dict[str, float]:
     return launch_for(configuration, queue, job, JobSpec(), run).limits
 
 
-def use_by(grouping: Grouping, wanted: UseFilter) -> list[Use]:
+def use_by(grouping: Grouping, wanted: UseFilter) -> list[UseTotal]:
     """Days in order; anything else by slot time, the most first."""
     first, last = _days(wanted)
     condition, values = _same_names(wanted)
@@ -129,7 +129,7 @@ def use_by(grouping: Grouping, wanted: UseFilter) -> list[Use]:
         SELECT {key}, {",".join(f"sum({column})" for column in days.SUMS)} FROM {days.DAYS.rows}
         WHERE day BETWEEN %s AND %s AND {condition} GROUP BY 1 ORDER BY {order}
     """
-    return [Use(*row) for row in sql.select(statement, [first, last, *values])]
+    return [UseTotal(*row) for row in sql.select(statement, [first, last, *values])]
 
 
 def past_runs(wanted: UseFilter, cursor: Id | None, limit: int, ended_after: float = 0) -> list[PastRun]:

@@ -4,6 +4,7 @@ from gridweb.database.dialect import json_integer, json_items, json_number, json
 from gridweb.summaries.models import KEYS
 from gridweb.summaries.tally import Folds, Tally
 
+PRUNED_UNTIL = "pruned until"  # a counter: no record that ended later has been deleted
 MEASURED = "ru_utime", "ru_stime", "cpu", "mem", "io", "iow"
 SUMS = "runs", "wallclock", *MEASURED
 FIGURES: Folds = {"first_run": "min", "last_run": "max", **dict.fromkeys(SUMS, "total")}

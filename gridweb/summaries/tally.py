@@ -12,6 +12,7 @@ from django.db import transaction
 from gridweb.database import sql
 from gridweb.database.dialect import GREATEST, LEAST, total
 from gridweb.dispatch.mirror import LAST_EVENT
+from gridweb.jobs.rows import event_batch_end
 
 BATCH = 20_000  # events in one transaction
 ENDED_AFTER = "SELECT run_id FROM jobs_event WHERE kind = 'finished' AND id >"
@@ -43,13 +44,13 @@ class Tally:
 
     def add_up(self) -> None:
         last = sql.select(LAST_EVENT)[0][0]
-        while (added := self._added()) < last:
-            count = min(BATCH, last - added)
+        while (added := self.added()) < last:
+            count = min(event_batch_end(added, BATCH), last) - added
             new = sql.select(self._batch, [added, added + count])  # before the transaction, which writers wait for
             with transaction.atomic():
-                if self._added() == added:
+                if self.added() == added:
                     sql.insert(self._table, self._columns, new, self._merge)
                     sql.advance(self._counter, count)
 
-    def _added(self) -> int:
+    def added(self) -> int:
         return sql.counters().get(self._counter, 0)

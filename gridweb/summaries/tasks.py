@@ -6,9 +6,10 @@ from gridweb.summaries.days import DAYS
 from gridweb.summaries.hours import HOURS
 from gridweb.summaries.sources import SUMMARIES
 
+TALLIES = SUMMARIES, DAYS, HOURS
+
 
 @shared_task
 def add_up() -> None:
-    SUMMARIES.add_up()
-    DAYS.add_up()
-    HOURS.add_up()
+    for tally in TALLIES:
+        tally.add_up()

@@ -37,7 +37,7 @@ def scratch():
 
 def harmless(case):
     """The global configuration names programs to run, files to write and people to mail: it is only ever tried."""
-    if case.path.endswith("/config/global") and case.method != "GET":
+    if case.path.endswith(("/config/global", "/config-files")) and case.method != "GET":
         case.query = {"dry_run": "true"}
     if case.path.endswith(("/wait", "/events")):
         case.query = {**(case.query or {}), "timeout": "0"}

@@ -6,7 +6,7 @@ from gridweb.cluster.kinds.settings import GLOBAL
 from gridweb.database import sql
 from gridweb.dispatch import cycle, delivery, hosts, simulation, thresholds
 from gridweb.dispatch.cycle import run_cycle
-from gridweb.dispatch.mirror import RUNS
+from gridweb.jobs.rows import RUN_IDS
 from gridweb.services import configuration, control, jobs, queues
 from gridweb_agent.wire import End, RunKey, RunReport, Start
 from support.cluster import ALICE, LOAD, ROOT, PlayedHost, targets
@@ -127,7 +127,7 @@ def test_an_instance_removed_under_a_job_in_transfer_still_starts_it(played):
         lambda: control.delete(ALICE, targets(1)),
         lambda: queues.change_state(ROOT, ["all.q"], "disable"),
         lambda: configuration.update(ROOT, QUEUE, "all.q", {"seq_no": 5}),
-        lambda: sql.advance(RUNS),  # as another scheduler would
+        lambda: sql.advance(RUN_IDS),  # as another scheduler would
     ],
 )
 def test_a_plan_that_was_overtaken_is_not_committed(played, monkeypatch, interference):

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from gridweb.commands import arguments
+from gridweb.dispatch.cycle import run_cycle
 from gridweb.language import binding, option_values, paths, patterns, ranges, reporting, validation, values
 from gridweb.language.configuration import calendars, quotas, share_tree, types
 from gridweb.language.directives import spec_from_fields
@@ -157,3 +158,18 @@ def test_an_agent_reads_a_damaged_request_or_drops_it():
         for spoilt in damaged(request, 5 * ROUNDS):
             with suppress(*http11.BROKEN):
                 runner.run(read(spoilt.encode(errors="backslashreplace")))
+
+
+@pytest.mark.parametrize("odd", ["\udcff", "\ud800", "\0"])
+def test_bytes_that_are_no_text_in_any_part_of_a_report_make_nothing_fail(played, odd):
+    job, host = played.submit(resources={"hostname": "node1"}), bearer(played.node1.credential)
+    run_cycle()
+    key = wire.RunKey(job, 1, 1)
+    for report in (
+        wire.Reports(load={odd: 1, "arch": odd}, global_load={odd: odd}, health=odd, gpus=[odd]),
+        wire.Reports([wire.RunReport(key, 1, wire.Start(1, odd, odd, odd))]),
+        wire.Reports([wire.RunReport(key, usage={odd: 1})]),
+        wire.Reports([wire.RunReport(key, end=wire.End(2, failure="epilog", reason=odd))]),
+    ):
+        assert api(host, "POST", "agent/reports", report).status_code < 500, report
+    assert [command(listing).status for listing in ("qhost -F", f"qacct -j {job}")] == [0, 0]

@@ -50,9 +50,10 @@ def test_secrets_stay_out_of_logs_open_files_and_process_listings_and_a_host_can
     assert "no longer accepts this host" in (cluster.directory / "node1.out").read_text()
 
 
-def test_a_body_past_the_limit_is_refused_before_it_is_sent(unstarted):
+def test_a_long_url_is_refused_and_so_is_a_large_body_before_it_is_sent(unstarted):
     unstarted.start("--no-agent")
     for path in "/api/v1/jobs", "/sign-in/password":
         with socket.create_connection(("127.0.0.1", unstarted.port), 60) as connection:
             connection.sendall(f"POST {path} HTTP/1.1\r\nHost: a\r\nContent-Length: {2**25 + 1}\r\n\r\n".encode())
             assert connection.recv(1000).startswith(b"HTTP/1.1 413")
+    assert unstarted.api().get(f"jobs?name={'x' * 17_000}").json()["error"]["code"] == "too_large"

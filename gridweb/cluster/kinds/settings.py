@@ -135,6 +135,13 @@ GLOBAL_FIELDS = (
             "Which accounting files are written, and how often. qacct needs none.",
         ),
         Field("finished_jobs", Integer(), "100", "How many finished jobs qstat -s z lists."),
+        Field(
+            "keep_history_days",
+            Integer(),
+            "0",
+            "When finished jobs are deleted; 0 is never. Totals stay.",
+            optional=True,
+        ),
         kept("gid_range", WORDS, "20000-20100", "A job's processes are found without a group id."),
     ),
     *section(

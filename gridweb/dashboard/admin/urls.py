@@ -1,6 +1,6 @@
 from django.urls import path
 
-from gridweb.dashboard.admin import access, account, changes, editor, hosts, objects, queues, scheduler
+from gridweb.dashboard.admin import access, account, changes, doctor, editor, hosts, objects, queues, scheduler
 
 urlpatterns = [
     path("queues", queues.queue_list),
@@ -19,6 +19,7 @@ urlpatterns = [
     path("changes/<int:change_id>/revert", changes.revert),
     path("scheduler", scheduler.scheduler_page),
     path("scheduler/cycles/<int:microseconds>", scheduler.cycle_page),
+    path("doctor", doctor.doctor_page),
     path("account", account.account_page),
     path("account/tokens", account.create_token),
     path("account/tokens/<int:token_id>/revoke", account.revoke_token),

@@ -1,12 +1,14 @@
 """`{% load dashboard %}`: icons, states, times and amounts, shown alike on every page."""
 
+import re
 import secrets
 from datetime import UTC, datetime
 from itertools import pairwise
 
 from django import template
 from django.conf import settings
-from django.utils.html import format_html
+from django.utils.html import escape, format_html
+from django.utils.safestring import mark_safe
 
 register = template.Library()
 
@@ -33,6 +35,12 @@ def icon(name: str) -> str:
 def badge(text: str, tone: str, symbol: str = "") -> str:
     """A state, told by word, shape and colour. The tone is a key of TONE_ICONS."""
     return format_html('<span class="state tone-{}">{}{}</span>', tone, icon(symbol or TONE_ICONS[tone]), text)
+
+
+@register.filter
+def with_code(text: str) -> str:
+    """What is between backquotes is a command."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 @register.filter

@@ -1,0 +1,50 @@
+"""For monitors, and for `gridweb doctor`."""
+
+import msgspec
+from django.http import HttpResponse
+from django.urls import path
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+from rest_framework.request import Request
+
+from gridweb.api.base import Endpoint, OpenEndpoint, query, reply
+from gridweb.api.schema import documented
+from gridweb.faults import Fault
+from gridweb.services import diagnosis, health, metrics
+
+
+class HealthQuery(msgspec.Struct, forbid_unknown_fields=True):
+    scheduler: bool = True
+
+
+class Health(OpenEndpoint):
+    schema = None
+
+    def get(self, request: Request) -> HttpResponse:
+        found = health.check(query(request, HealthQuery).scheduler)
+        return reply(found, 503 if found.failing else 200)
+
+
+class Metrics(Endpoint):
+    schema = None
+
+    def get(self, request: Request) -> HttpResponse:
+        return HttpResponse(metrics.exposition(), CONTENT_TYPE_PLAIN_0_0_4)
+
+
+class Diagnosis(Endpoint):
+    @documented("diagnose", list[Fault])
+    def get(self, request: Request) -> HttpResponse:
+        """Operators only: what is wrong with the cluster, and how to mend it."""
+        return reply(diagnosis.diagnose(self.caller))
+
+
+class PostedDiagnosis(Endpoint):
+    post = Diagnosis.get
+
+
+urlpatterns = [
+    path("diagnosis", Diagnosis.as_view()),
+    path("commands/gridweb/diagnosis", PostedDiagnosis.as_view(schema=None)),
+]
+# At the root, where monitors look by default. Like the API, they are served without the pages' middleware.
+MONITORS = {"healthz": Health.as_view(), "metrics": Metrics.as_view()}

@@ -1,0 +1,1 @@
+"""Pruning old history, and what makes a restored database safe to start from."""
