@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Debian's Python comes with neither pip nor ensurepip, so pip is run from its own wheel.
 PIP := $(wildcard tools/vendor/pip-*.whl)
 
-.PHONY: run test test-extras test-postgresql test-install test-tools test-import lint conformance inspection bench
+.PHONY: run test test-extras test-postgresql test-install test-tools test-import lint conformance faults inspection bench
 
 run: .venv/installed
 	@exec $(BIN)/gridweb up $(ARGS)
@@ -40,6 +40,10 @@ lint: .venv/installed-dev
 # These need root: they build a four-host cluster in namespaces.
 conformance:
 	tests/conformance/run -j 2 $$(sed 's|.*|tests/conformance/cases/&.sh|' tests/conformance/delivered)
+
+faults:
+	tests/faults/run gridweb $(ARGS)
+	tests/faults/run gridweb-scaled $(ARGS)
 
 inspection: .venv/installed-dev
 	$(BIN)/pytest --no-skips tests/inspection/across_hosts.py

@@ -79,7 +79,9 @@ class Agent:
         env = {**os.environ, **environment.of_site(site)}
         self._sensors = Sensors([site.host, socket.gethostname()], env)
         self._health = Health(env, self._report_load)
-        self._supervisor = Supervisor(site, journal_path, self._gauge.cores, self._something_to_report.set)
+        self._supervisor = Supervisor(
+            site, journal_path, server.instance, self._gauge.cores, self._something_to_report.set
+        )
         self._results = Results(os.path.dirname(journal_path))
         self._ledger = self._supervisor.ledger
         self._desk = Desk(site.host, self._supervisor)

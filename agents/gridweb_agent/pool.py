@@ -137,10 +137,11 @@ Hear = Callable[[Shepherd, Status | None], None]
 
 
 class Pool:
-    def __init__(self, site: Site, hear: Hear) -> None:
+    def __init__(self, site: Site, instance: str, hear: Hear) -> None:
         self.zygote = Zygote(site)
         self.shepherds: dict[str, Shepherd] = {}
         self._site, self._hear = site, hear
+        self._mark = instance[:6]
         self._idle: list[Shepherd] = []  # the longest idle first
         self._directory = os.open(site.shepherds, os.O_PATH)
         self._loop = asyncio.get_running_loop()
@@ -170,6 +171,10 @@ class Pool:
             return self._connect(name, adopted=True)
         except (ConnectionRefusedError, FileNotFoundError):
             return None
+
+    def is_own(self, name: str) -> bool:
+        """False after a reboot, and in a copy of another agent's data directory."""
+        return name.startswith(self._mark)
 
     def farewell(self, name: str) -> Status | None:
         try:
@@ -203,7 +208,7 @@ class Pool:
 
     def _make(self) -> Shepherd:
         # The socket listens before the fork, so a job can be sent at once.
-        name = os.urandom(8).hex()
+        name = self._mark + os.urandom(7).hex()
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(self._address(name))
             listener.listen()

@@ -36,15 +36,16 @@ def _is_killing(shepherd: Shepherd, run: Run) -> bool:
 
 
 class Supervisor:
-    def __init__(self, site: Site, journal_path: str, cores: Sequence[Core], on_news: Callable[[], None]) -> None:
+    def __init__(
+        self, site: Site, journal_path: str, instance: str, cores: Sequence[Core], on_news: Callable[[], None]
+    ) -> None:
         self._site, self._cores = site, cores
         self._journal = Journal(journal_path, lambda: self.ledger.records())
         self.ledger = Ledger(read_records(journal_path), self._journal.note)
         self._journal_works = True
-        self.pool = Pool(site, self._hear)
+        self.pool = Pool(site, instance, self._hear)
         self.contact = Contact()
-        # Until then this may be a copy of another agent's data directory, and what it lists that agent's jobs.
-        self.admitted = asyncio.Event()
+        self.admitted = asyncio.Event()  # by the server, as the one agent of this name
         self._on_news = on_news
         self._adopt()
 
@@ -228,7 +229,8 @@ class Supervisor:
 
     async def _give_up(self, run: Run) -> None:
         record = run.record
-        await self.admitted.wait()
+        if not self.pool.is_own(record.shepherd):  # the job may be alive and well, and another agent's
+            await self.admitted.wait()
         log.warning("the shepherd of %s has died; killing what is left of the job", record.run)
         with suppress(OSError):  # a timeout too
             async with asyncio.timeout(SWEEP_SECONDS):

@@ -48,6 +48,16 @@ def test_the_agent_steps_in_for_a_shepherd_that_is_stopped(agent):
     assert agent.ended(run).failure == "cut_off"
 
 
+def test_an_agent_that_has_yet_to_reach_the_server_kills_what_a_dead_shepherd_left(agent):
+    run = agent.submit(STUBBORN, lease=100)
+    shepherd, doomed = agent.printed(run, "\n").split()
+    agent.stop(signal.SIGKILL)
+    os.kill(int(shepherd), signal.SIGKILL)
+    agent.server.change(available=False)
+    agent.spawn()
+    agent.eventually(lambda: agent.state(doomed) is None)
+
+
 def test_a_lease_is_renewed_by_each_load_report_until_it_is_withdrawn(agent):
     def outlasts_a_lease(pid):
         until = boot_clock() + LEASE + 0.5

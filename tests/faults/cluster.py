@@ -71,21 +71,38 @@ class Daemon:
     def pid(self):
         return int(eventually("a pid", (SRV / f"{self.name}.pid").read_text))
 
-    def processes(self):
-        """An agent's children are no part of it."""
+    def stop(self):
+        """All its processes, each before it can have another child. An agent's children are no part of it."""
         found = [self.pid]
-        for pid in found if self.kind != "agent" else ():
-            found += map(int, proc(pid, f"task/{pid}/children").split())
+        for pid in found:
+            send([pid], signal.SIGSTOP)
+            if self.kind == "postgresql":
+                found += map(int, proc(pid, f"task/{pid}/children").split())
         return found
 
     def kill(self):
-        send(pids := self.processes(), signal.SIGKILL)
+        send(pids := self.stop(), signal.SIGKILL)
         eventually(f"the end of {self.name}", lambda: not any(Path(f"/proc/{pid}").exists() for pid in pids))
 
     def start(self):
         dead = self.pid
-        run(SRV / "system", f"start_{self.kind}", *self.name.split("-")[1:])
+        if self.kind == "worker":
+            start_worker()
+        else:
+            run(SRV / "system", f"start_{self.kind}", self.host if self.kind == "agent" else self.name)
         eventually(f"the start of {self.name}", lambda: self.pid != dead)
+
+
+def is_scaled():
+    return "DATABASE_URL" in os.environ
+
+
+def start_worker():
+    """Celery's worker and beat with no web server. Each server has its own as well."""
+    log = SRV / "worker.log"
+    before = log.read_text().count("is up") if log.exists() else 0
+    run(SRV / "system", "daemon", "worker", "master", "gridweb", "worker", "--data", "/var/spool/gridweb-worker")
+    eventually("the worker", lambda: log.read_text().count("is up") > before)
 
 
 def daemons():

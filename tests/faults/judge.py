@@ -117,10 +117,10 @@ class Judge:
         for said in map(" ".join, written["qrsh"]):
             if said == f"6 from-{job.name}" and written["task"]:
                 continue
-            if written["task"] and self._spend(written["task"][0]):
-                self.tally["parallel tasks lost with a killed shepherd"] += 1
-            elif not written["task"] and any(cause in said for cause in TASK_REFUSALS):
+            if any(cause in said for cause in TASK_REFUSALS):
                 self.tally["parallel tasks refused"] += 1
+            elif written["task"] and self._spend(written["task"][0]):
+                self.tally["parallel tasks lost with a killed shepherd"] += 1
             elif not written["task"] and "lost" in said:
                 self._lost_unseen.append(Attempt(job.id, 1, 1, "", "failed", said, LOST, None, True))
             elif not self._was_killed(written["start"][0]):  # its own end kills the task

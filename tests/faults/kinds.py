@@ -3,10 +3,11 @@
 import os
 import signal
 import struct
+import subprocess
 import threading
 import time
 from collections import defaultdict
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -20,7 +21,7 @@ DISK, DISK_SIZE = "/var/spool", "4g"
 DATA = f"{DISK}/gridweb"
 SKEW = "/run/clock-skew"
 # How often each is killed and paused. The slow starters are spared a little, or no job would run at all.
-SHARES = {"agent": (16, 12), "server": (3, 5), "worker": (2, 3), "beat": (2, 3), "redis": (4, 4), "postgres": (2, 3)}
+SHARES = {"agent": (16, 12), "server": (3, 5), "worker": (2, 3), "redis": (4, 4), "postgresql": (2, 3)}
 
 
 class Faults:
@@ -29,11 +30,13 @@ class Faults:
         self._workload = workload
         self._locks = defaultdict(threading.Lock)
         self._hostages = count()
-        self.store = next(each for kind in ("postgres", "server") for each in self.daemons if each.kind == kind)
+        self.store = next(each for kind in ("postgresql", "server") for each in self.daemons if each.kind == kind)
         servers = {
             (each.host, _port_of(each)): path_on(each.host, f"{DATA}/server.pem") for each in self._all("server")
         }
-        self.garblers = {node: Garbler(node, servers, path_on("master", f"{DATA}/ca.crt")) for node in NODES}
+        self._plain_nodes = sorted({*NODES} - {each.host for each in self.daemons if each.kind != "agent"})
+        authority = path_on("master", f"{DATA}/ca.crt")
+        self.garblers = {node: Garbler(node, servers, authority) for node in self._plain_nodes}
         self.kinds = {
             "kill-shepherd": (8, self._kill_shepherd),
             "pause-shepherd": (6, self._pause_shepherd),
@@ -51,7 +54,7 @@ class Faults:
     def prepare(self):
         """/etc and /run are the lab's own, so nothing outside it sees the library or a skew."""
         run("gcc", "-O2", "-shared", "-fPIC", "-o", SRV / "skew.so", Path(__file__).with_name("skew.c"))
-        for node in NODES:
+        for node in self._plain_nodes:
             path_on(node, SKEW).write_bytes(bytes(8))
         Path("/etc/ld.so.preload").write_text(f"{SRV}/skew.so\n")
         for agent in self._all("agent"):
@@ -72,7 +75,10 @@ class Faults:
 
     def _kill(self, kind, choose):
         daemon = choose.choice(self._all(kind))
-        with self._locks[daemon.name], self._locks["store" if kind != "agent" else daemon.host]:
+        needs = () if kind == "agent" else ("store", f"link {daemon.host}")  # in order to start
+        with ExitStack() as held:
+            for name in daemon.name, *needs:
+                held.enter_context(self._locks[name])
             daemon.kill()
             time.sleep(choose.uniform(0, 0.5))
             daemon.start()
@@ -80,7 +86,7 @@ class Faults:
     def _pause(self, kind, choose):
         daemon = choose.choice(self._all(kind))
         with self._locks[daemon.name]:
-            _pause(daemon.processes(), choose)
+            _pause(daemon.stop(), choose)
 
     def _shepherd(self, choose):
         """One that has lately started a job or a task. By now it may be idle, or have another."""
@@ -123,16 +129,17 @@ class Faults:
             eventually("its second start", lambda: len(starts()) > 1, 2 * LEASE_SECONDS)
 
     def _garble(self, choose):
-        node = choose.choice(NODES)
+        node = choose.choice(self._plain_nodes)
         with self._locks[f"messages {node}"]:
             self.garblers[node].garble(choose.uniform(1, 3), choose)
 
     def _fill_server_disk(self, choose):
         with self._locks[self.store.name], self._locks["store"]:
             _fill(self.store.host, choose)
-            if self.store.kind == "postgres":  # it may have stopped for want of room, as it is meant to
-                self.store.kill()
-                self.store.start()
+            if self.store.kind == "postgresql":  # it stops for want of room for its log, as it is meant to
+                eventually("PostgreSQL", lambda: not is_alive(self.store.pid) or _postgresql_is_ready())
+                if not is_alive(self.store.pid):
+                    self.store.start()
 
     def _fill_host_disk(self, choose):
         node = choose.choice(NODES)
@@ -140,12 +147,17 @@ class Faults:
             _fill(node, choose)
 
     def _skew_clock(self, choose):
-        node, seconds = choose.choice(NODES), choose.choice([-43200, -3600, -60, 60, 3600, 43200])
+        node, seconds = choose.choice(self._plain_nodes), choose.choice([-43200, -3600, -60, 60, 3600, 43200])
         with self._locks[f"clock {node}"], path_on(node, SKEW).open("r+b", buffering=0) as file:
             os.pwrite(file.fileno(), struct.pack("q", seconds), 0)
             assert abs(int(run("on", node, "date", "+%s")) - seconds - time.time()) < 30, "the clock is not skewed"
             time.sleep(2 * _seconds(choose))
             os.pwrite(file.fileno(), bytes(8), 0)
+
+
+def _postgresql_is_ready():
+    time.sleep(0.5)
+    return not subprocess.run(["pg_isready", "-q", "-h", "master"], check=False).returncode
 
 
 def _port_of(server):

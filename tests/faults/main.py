@@ -12,10 +12,22 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from faults.cluster import NODES, SRV, Unanswered, ask, eventually, insist, listing, path_on, run
+from faults.cluster import (
+    NODES,
+    SRV,
+    Unanswered,
+    ask,
+    eventually,
+    insist,
+    is_scaled,
+    listing,
+    path_on,
+    run,
+    start_worker,
+)
 from faults.judge import Attempt, Judge
 from faults.kinds import DATA, DISK, Faults
-from faults.workload import LICENCES, Workload, set_up_cluster
+from faults.workload import EXPORTS, LICENCES, Workload, set_up_cluster
 
 WAITING = 400  # tasks that are kept submitted and not yet started
 AT_ONCE = 6  # faults
@@ -90,10 +102,8 @@ def _is_idle():
 
 
 def _accounted():
-    files = (path_on(file.stem, f"{DATA}/accounting") for file in SRV.glob("hosts/*.pid"))
-    records = [
-        row.split(":") for file in files if file.exists() for row in file.read_text().splitlines() if row[0] != "#"
-    ]
+    file = EXPORTS / "accounting"
+    records = [row.split(":") for row in file.read_text().splitlines()] if file.exists() else []
     return [(int(fields[5]), int(fields[35]) or 1) for fields in records if fields[41:42] == ["NONE"]]
 
 
@@ -126,7 +136,7 @@ def _leftovers(workload):
 def _keep_logs():
     for host in "master", *NODES:
         for log in path_on(host, DISK).glob("gridweb*/*.log"):
-            shutil.copy(log, SRV / f"{host}-{log.name}")
+            shutil.copy(log, SRV / f"{host}-{log.parent.name}.log")
     (SRV / "qstat.log").write_text(subprocess.getoutput("timeout 20 qstat -f -u '*' -explain E"))
 
 
@@ -142,6 +152,8 @@ def main():
         parser.error("this breaks things, and runs only inside a lab")
     began = time.time()
     set_up_cluster()
+    if is_scaled():
+        start_worker()
     faults = Faults(workload := Workload(options.seed))
     if unknown := set(options.only or ()) - faults.kinds.keys():
         parser.error(f"{', '.join(unknown)} is not among {', '.join(sorted(faults.kinds))}")

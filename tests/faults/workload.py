@@ -4,11 +4,12 @@ import random
 import threading
 from pathlib import Path
 
-from faults.cluster import SRV, insist, run
+from faults.cluster import SRV, insist, is_scaled, run
 from faults.judge import Job, Line
 
 SCRIPT = Path(__file__).with_name("job.sh").read_text()
 LOG = SRV / "jobs.log"
+EXPORTS = SRV if is_scaled() else Path("/var/spool/gridweb")  # several servers need a shared directory
 MIX = {"plain": 58, "dependent": 20, "rerunnable": 12, "array": 8, "parallel": 2}
 LICENCES, SLOTS = 30, 16
 LEASE_SECONDS = 8
@@ -21,7 +22,7 @@ def set_up_cluster():
         run("install", "-o", "user1", "-m", "644", "/dev/null", file)
     insist("PATCH", "config/global", {
         "load_report_time": "0:0:1", "max_unheard": "0:0:5", "reschedule_unknown": f"0:0:{LEASE_SECONDS - 5}",
-        "reporting_params": "accounting=true flush_time=00:00:01",
+        "reporting_params": f"accounting=true flush_time=00:00:01 directory={EXPORTS}",
     })  # fmt: skip
     (SRV / "complexes").write_text(run("qconf", "-sc") + "licence lic INT <= YES YES 0 0\n")
     run("qconf", "-Mc", SRV / "complexes")
