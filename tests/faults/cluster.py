@@ -57,15 +57,24 @@ def path_on(host, path):
     return Path(f"/proc/{host_pid(host)}/root{path}")
 
 
+def is_on(host, pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/ns/uts").readlink() == Path(f"/proc/{host_pid(host)}/ns/uts").readlink()
+    return False
+
+
+def processes_on(host):
+    pids = (int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdigit())
+    return {pid for pid in pids if is_on(host, pid) and pid != host_pid(host)}
+
+
 class Daemon:
     """One that the lab's system has started, and has left /srv/NAME.pid for."""
 
     def __init__(self, name):
         self.name = name
         self.kind = name.partition("-")[0].rstrip("0123456789")
-        place = Path(f"/proc/{self.pid}/ns/uts").readlink()
-        hosts = (file.stem for file in SRV.glob("hosts/*.pid"))
-        self.host = next(host for host in hosts if Path(f"/proc/{host_pid(host)}/ns/uts").readlink() == place)
+        self.host = next(host for host in ("master", *NODES) if is_on(host, self.pid))
 
     @property
     def pid(self):

@@ -40,6 +40,10 @@ class Garbler:
         self._trust = ssl.create_default_context(cafile=authority)
         self._old = deque(maxlen=30)  # reports, which come again after later ones, even from an agent long dead
 
+    def forget(self):
+        """No message outlasts a reboot of its sender."""
+        self._old.clear()
+
     def garble(self, seconds, choose):
         addresses = {socket.gethostbyname(host) for host, _ in self._servers}
         for address in addresses:

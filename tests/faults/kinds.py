@@ -12,7 +12,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from faults.cluster import NODES, SRV, daemons, eventually, is_alive, path_on, proc, run, send
+from faults.cluster import NODES, SRV, daemons, eventually, is_alive, path_on, proc, processes_on, run, send
 from faults.garbling import Garbler
 from faults.judge import Job
 from faults.workload import LEASE_SECONDS
@@ -42,6 +42,7 @@ class Faults:
             "pause-shepherd": (6, self._pause_shepherd),
             "cut-link": (10, self._cut_link),
             "isolate-host": (0.5, self._isolate),
+            "reboot-host": (1.5, self._reboot),
             "garble-messages": (14, self._garble),
             "fill-server-disk": (3, self._fill_server_disk),
             "fill-host-disk": (8, self._fill_host_disk),
@@ -73,12 +74,35 @@ class Faults:
     def _all(self, kind):
         return [each for each in self.daemons if each.kind == kind]
 
+    @contextmanager
+    def _holding(self, *names):
+        with ExitStack() as held:
+            for name in names:
+                held.enter_context(self._locks[name])
+            yield
+
+    def _reboot(self, choose):
+        """All its processes die at one instant, and it comes back with another boot id."""
+        node = choose.choice(self._plain_nodes)
+        agent, boot_id = next(each for each in self._all("agent") if each.host == node), SRV / f"hosts/{node}/boot_id"
+        with self._holding(agent.name, *(f"{part} {node}" for part in ("messages", "disk", "clock", "shepherds"))):
+            stopped = set()
+            while fresh := processes_on(node) - stopped:
+                send(sorted(fresh), signal.SIGSTOP)
+                stopped |= fresh
+            self.killed_shepherds += [(node, pid) for pid in stopped if "zygote" in proc(pid, "cmdline")]
+            send(sorted(stopped), signal.SIGKILL)
+            eventually("the end of its processes", lambda: not any(map(is_alive, stopped)))
+            agent.kill()
+            self.garblers[node].forget()
+            boot_id.write_text(str(choose.random()))
+            run("on", node, "mount", "--bind", boot_id, "/proc/sys/kernel/random/boot_id")
+            agent.start()
+
     def _kill(self, kind, choose):
         daemon = choose.choice(self._all(kind))
         needs = () if kind == "agent" else ("store", f"link {daemon.host}")  # in order to start
-        with ExitStack() as held:
-            for name in daemon.name, *needs:
-                held.enter_context(self._locks[name])
+        with self._holding(daemon.name, *needs):
             daemon.kill()
             time.sleep(choose.uniform(0, 0.5))
             daemon.start()
@@ -89,10 +113,12 @@ class Faults:
             _pause(daemon.stop(), choose)
 
     def _shepherd(self, choose):
-        """One that has lately started a job or a task. By now it may be idle, or have another."""
+        """One that has lately started a job or a task; every other time, one that is busy, if any is."""
         lines = (line for line in self._workload.read()[-30:] if line.what in ("start", "task"))
         found = [(line.words[0], int(line.words[1])) for line in lines]
         found = [(host, pid) for host, pid in found if "zygote" in proc(pid, "cmdline")]
+        if choose.random() < 0.5:
+            found = [(host, pid) for host, pid in found if proc(pid, f"task/{pid}/children")] or found
         return choose.choice(found) if found else None
 
     def _kill_shepherd(self, choose):
@@ -101,7 +127,9 @@ class Faults:
         send([shepherd[1]], signal.SIGKILL)
 
     def _pause_shepherd(self, choose):
-        _pause([eventually("a shepherd", partial(self._shepherd, choose))[1]], choose)
+        host, pid = eventually("a shepherd", partial(self._shepherd, choose))
+        with self._locks[f"shepherds {host}"]:
+            _pause([pid], choose)
 
     @contextmanager
     def _cut(self, node):
