@@ -29,7 +29,7 @@ class Faults:
         self.daemons, self.killed_shepherds, self.problems = daemons(), [], []
         self._workload = workload
         self._locks = defaultdict(threading.Lock)
-        self._hostages = count()
+        self._extra_jobs = count()
         self.store = next(each for kind in ("postgresql", "server") for each in self.daemons if each.kind == kind)
         servers = {
             (each.host, _port_of(each)): path_on(each.host, f"{DATA}/server.pem") for each in self._all("server")
@@ -90,8 +90,9 @@ class Faults:
             while fresh := processes_on(node) - stopped:
                 send(sorted(fresh), signal.SIGSTOP)
                 stopped |= fresh
-            self.killed_shepherds += [(node, pid) for pid in stopped if "zygote" in proc(pid, "cmdline")]
-            send(sorted(stopped), signal.SIGKILL)
+            shepherds = [pid for pid in stopped if "zygote" in proc(pid, "cmdline")]
+            self.killed_shepherds += [(node, pid) for pid in shepherds]
+            send([*shepherds, *stopped], signal.SIGKILL)
             eventually("the end of its processes", lambda: not any(map(is_alive, stopped)))
             agent.kill()
             self.garblers[node].forget()
@@ -101,7 +102,7 @@ class Faults:
 
     def _kill(self, kind, choose):
         daemon = choose.choice(self._all(kind))
-        needs = () if kind == "agent" else ("store", f"link {daemon.host}")  # in order to start
+        needs = () if kind == "agent" else ("store", f"link {daemon.host}", f"disk {daemon.host}")  # in order to start
         with self._holding(daemon.name, *needs):
             daemon.kill()
             time.sleep(choose.uniform(0, 0.5))
@@ -119,7 +120,11 @@ class Faults:
         found = [(host, pid) for host, pid in found if "zygote" in proc(pid, "cmdline")]
         if choose.random() < 0.5:
             found = [(host, pid) for host, pid in found if proc(pid, f"task/{pid}/children")] or found
-        return choose.choice(found) if found else None
+        if found:
+            return choose.choice(found)
+        self._workload.submit([Job(f"x{next(self._extra_jobs)}", "plain", seconds=1)])
+        time.sleep(1)
+        return None
 
     def _kill_shepherd(self, choose):
         shepherd = eventually("a shepherd", partial(self._shepherd, choose))
@@ -150,7 +155,7 @@ class Faults:
                 line.words[0] for line in self._workload.read()[seen:] if (line.job, line.what) == (job.id, "start")
             ]
 
-        job, seen = Job(f"h{next(self._hostages)}", "hostage", seconds=3 * LEASE_SECONDS), len(self._workload.lines)
+        job, seen = Job(f"x{next(self._extra_jobs)}", "hostage", seconds=3 * LEASE_SECONDS), len(self._workload.lines)
         self._workload.submit([job])
         # A server that keeps being restarted never gets to the deadline.
         with suppress(TimeoutError), self._cut(eventually("the hostage", starts, 30)[0]), suppress(TimeoutError):
