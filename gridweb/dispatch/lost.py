@@ -30,7 +30,7 @@ def look() -> None:
 
 def _due() -> Iterator[tuple[RunRow, Member | None]]:
     """Each with its member, if it is that whose host is lost."""
-    unheard = dict(sql.select("SELECT name, heard_at FROM dispatch_hoststate WHERE NOT heard"))
+    unheard: dict[str, float] = dict(sql.select("SELECT name, heard_at FROM dispatch_hoststate WHERE NOT heard"))
     configuration = current()
     if unheard.keys().isdisjoint(configuration.cluster.hosts):
         return
