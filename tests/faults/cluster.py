@@ -73,7 +73,7 @@ class Daemon:
 
     def __init__(self, name):
         self.name = name
-        self.kind = name.partition("-")[0].rstrip("0123456789")
+        self.kind = name.partition("-")[0]
         self.host = next(host for host in ("master", *NODES) if is_on(host, self.pid))
 
     @property
@@ -85,7 +85,7 @@ class Daemon:
         found = [self.pid]
         for pid in found:
             send([pid], signal.SIGSTOP)
-            if self.kind == "postgresql":
+            if self.kind == "postgres":
                 found += map(int, proc(pid, f"task/{pid}/children").split())
         return found
 
@@ -98,7 +98,7 @@ class Daemon:
         if self.kind == "worker":
             start_worker()
         else:
-            run(SRV / "system", f"start_{self.kind}", self.host if self.kind == "agent" else self.name)
+            run(SRV / "system", f"start_{self.kind}", *self.name.split("-")[1:])
         eventually(f"the start of {self.name}", lambda: self.pid != dead)
 
 

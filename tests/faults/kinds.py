@@ -21,7 +21,7 @@ DISK, DISK_SIZE = "/var/spool", "4g"
 DATA = f"{DISK}/gridweb"
 SKEW = "/run/clock-skew"
 # How often each is killed and paused. The slow starters are spared a little, or no job would run at all.
-SHARES = {"agent": (16, 12), "server": (3, 5), "worker": (2, 3), "redis": (4, 4), "postgresql": (2, 3)}
+SHARES = {"agent": (16, 12), "server": (3, 5), "worker": (2, 3), "redis": (4, 4), "postgres": (2, 3)}
 
 
 class Faults:
@@ -30,7 +30,7 @@ class Faults:
         self._workload = workload
         self._locks = defaultdict(threading.Lock)
         self._extra_jobs = count()
-        self.store = next(each for kind in ("postgresql", "server") for each in self.daemons if each.kind == kind)
+        self.store = next(each for kind in ("postgres", "server") for each in self.daemons if each.kind == kind)
         servers = {
             (each.host, _port_of(each)): path_on(each.host, f"{DATA}/server.pem") for each in self._all("server")
         }
@@ -169,7 +169,7 @@ class Faults:
     def _fill_server_disk(self, choose):
         with self._locks[self.store.name], self._locks["store"]:
             _fill(self.store.host, choose)
-            if self.store.kind == "postgresql":  # it stops for want of room for its log, as it is meant to
+            if self.store.kind == "postgres":  # it stops for want of room for its log, as it is meant to
                 eventually("PostgreSQL", lambda: not is_alive(self.store.pid) or _postgresql_is_ready())
                 if not is_alive(self.store.pid):
                     self.store.start()
