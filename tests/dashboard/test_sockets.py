@@ -57,7 +57,8 @@ def test_each_user_is_sent_only_what_they_may_see_until_they_sign_out(played):
         assert "echo secret" not in await his.receive_from(PATIENCE)
         await asyncio.to_thread(accounts.sign_out, sessions[0])
         await asyncio.to_thread(control.delete, ALICE, targets(job))
-        assert "deleted while it waited" in await his.receive_from(PATIENCE)
+        while "deleted while it waited" not in await his.receive_from(PATIENCE):
+            pass  # a refresh may come in between
         assert (await hers.receive_output(PATIENCE))["code"] == REFUSED
         for one in sockets:
             await one.disconnect()

@@ -107,9 +107,9 @@ def test_only_rerunnable_jobs_move_and_only_after_their_host_has_stopped_them(pl
     fixed, job = running(played, rerun=False), played.submit(soft_queues=["*@node1"])
     run_cycle()
     assert played.node1.poll().launches[0].lease == 330
-    silence(played.node1, 359)
+    silence(played.node1, 331)
     assert fates(played, job) == ["transferring"]
-    silence(played.node1, 2)
+    silence(played.node1, 30)
     played.settle()
     assert (fates(played, job), fates(played, fixed)) == (["rescheduled", "running"], ["running"])
     played.node1.report(RunReport(RunKey(job, 1, 1), end=End(1, exit_status=0)), load=LOAD)
