@@ -8,12 +8,14 @@ import sys
 from pathlib import Path
 
 import httpx
+import pytest
 
 from support.processes import eventually
 
 CHECKOUT = Path(__file__).parents[2]
 
 
+@pytest.mark.sqlite
 def test_up_gives_a_link_a_path_and_a_cluster_that_runs_jobs(unstarted):
     said = unstarted.start()
     assert f"{unstarted.url}/sign-in/" in said
