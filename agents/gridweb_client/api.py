@@ -6,10 +6,21 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Unpack, cast
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from gridweb_client.connection import ANSWER_SECONDS, AWAY, Failure
-from gridweb_client.shapes import Action, Event, Events, JobInfo, JobOutcome, JobSpec, JobSummary, Stream, TaskDetail
+from gridweb_client.shapes import (
+    Action,
+    Event,
+    Events,
+    Inspection,
+    JobInfo,
+    JobOutcome,
+    JobSpec,
+    JobSummary,
+    Stream,
+    TaskDetail,
+)
 from gridweb_client.transport import Answer, NotSent, Transport
 
 __all__ = ["Client", "Failure", "JobSpec", "Refused", "Unreachable"]
@@ -17,6 +28,7 @@ __all__ = ["Client", "Failure", "JobSpec", "Refused", "Unreachable"]
 POLL_SECONDS = 30
 FOLLOW_SECONDS = 0.5
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2
+IN_URLS = "/?&=%@,:*"  # what a path may hold as it is
 FINAL = "succeeded", "failed", "deleted"
 ENDINGS = "finished", "deleted"  # the kinds of event that can end a task
 
@@ -59,6 +71,10 @@ class Client:
 
     def task(self, job: int, task: int = 1) -> TaskDetail:
         return cast(TaskDetail, self.request("GET", f"jobs/{job}/tasks/{task}"))
+
+    def inspect(self, job: int, task: int | None = None) -> Inspection:
+        """A look inside a running job; of an array, by default its first running task. It takes a second or more."""
+        return cast(Inspection, self.request("GET", f"jobs/{job}/inspection", task=task))
 
     def jobs(self, **filters: object) -> Iterator[JobSummary]:
         """Newest first. The filters are those of `GET jobs`, such as `owner` and `state`."""
@@ -213,7 +229,7 @@ def _target(path: str, query: Mapping[str, Any]) -> str:
             given[name] = str(value).lower()
         elif isinstance(value, Sequence | set) and not isinstance(value, str):
             given[name] = ",".join(map(str, value))
-    return f"/api/v1/{path}{'?' * bool(given)}{urlencode(given, safe=',')}"
+    return f"/api/v1/{quote(path, safe=IN_URLS)}{'?' * bool(given)}{urlencode(given, safe=',')}"
 
 
 def _content(answer: Answer) -> Any:

@@ -157,3 +157,19 @@ class Events(TypedDict):
     results: list[Event]
     next: int
     caught_up: bool
+
+
+class Finding(TypedDict):
+    kind: Literal["cycle", "tag_mismatch", "communicator_mismatch", "wait", "unreadable"]
+    text: str
+    world: int
+    ranks: list[int]
+
+
+class Inspection(TypedDict):
+    verdict: Literal["deadlock", "waiting", "moving", "unknown", "no_ranks"]
+    summary: str
+    findings: list[Finding]
+    ranks: list[dict[str, Any]]
+    stacks: list[dict[str, Any]]
+    hosts: list[dict[str, Any]]

@@ -16,6 +16,7 @@ from itertools import count, islice
 import pytest
 
 from gridweb.api import control, events
+from gridweb.diagnosis import report
 from gridweb.language import spec
 from gridweb.services import descriptions, tasks
 from gridweb_client import shapes
@@ -24,16 +25,14 @@ from gridweb_client.api import Client, Failure, Refused, Unreachable
 
 @pytest.fixture
 def client(cluster, monkeypatch):
-    cluster.run("qconf", "-mattr", "queue", "shell", "/bin/dash", "all.q")  # which reads no profile
     monkeypatch.setenv("GRIDWEB_SOCKET", cluster.env["GRIDWEB_SOCKET"])
     monkeypatch.delenv("GRIDWEB_URL", raising=False)
     return Client()
 
 
 def test_the_types_have_only_fields_that_the_server_has():
-    structs = {
-        name: kind for module in (control, events, spec, descriptions, tasks) for name, kind in vars(module).items()
-    }
+    modules = report, control, events, spec, descriptions, tasks
+    structs = {name: kind for module in modules for name, kind in vars(module).items()}
     for name, shape in vars(shapes).items():
         if typing.is_typeddict(shape):
             assert typing.get_type_hints(shape).keys() <= set(structs[name].__struct_fields__), name
@@ -53,6 +52,10 @@ def test_a_script_submits_follows_waits_and_acts(cluster, client):
     assert next(pieces) == b"first\n"
     with pytest.raises(TimeoutError, match="running"):
         client.wait(job, timeout=0.1)
+    inside = client.inspect(job)
+    assert inside["verdict"] == "no_ranks" and inside["hosts"][0]["processes"]
+    with pytest.raises(Refused, match="has no task 2"):
+        client.inspect(job, 2)
     (cluster.work / "go").touch()
     assert b"".join(pieces) == bytes(3_000_000)
     assert (client.wait(job)["end"]["exit_status"], client.output(job, "stderr")) == (3, b"oops\n")
@@ -71,6 +74,11 @@ def test_a_script_submits_follows_waits_and_acts(cluster, client):
     with pytest.raises(Refused) as refused:
         client.submit_many([{"command": "true"}, {"command": "true", "queues": ["no.q"]}])
     assert (refused.value.code, refused.value.field) == ("invalid", "[1].queues")
+
+
+def test_a_path_may_hold_any_name(client):
+    client.request("PUT", "templates/día 1", {"script": "true"})
+    assert [template["name"] for template in client.request("GET", "templates")] == ["día 1"]
 
 
 def test_a_terminal_is_driven_through_the_api(client):
