@@ -8,24 +8,24 @@ PASSWORD = "correct horse battery"
 def test_a_manager_gives_a_password_and_disabling_ends_the_open_page(cluster, browser, tab):
     tab.goto("/account")
     tab.get_by_role("link", name="Access").click()
-    tab.get_by_label("Unix user").fill("nobody")
+    tab.get_by_label("Unix user").fill("daemon")
     tab.get_by_label("New password").fill(PASSWORD)
     tab.get_by_label("Once more").fill(PASSWORD)
     tab.get_by_role("button", name="Set password").click()
-    expect(tab.get_by_text("nobody's password is set.")).to_be_visible()
+    expect(tab.get_by_text("daemon's password is set.")).to_be_visible()
 
     theirs = browser.new_context(base_url=cluster.url).new_page()
     theirs.goto("/")
     audit(theirs)
-    theirs.get_by_label("User name").fill("nobody")
+    theirs.get_by_label("User name").fill("daemon")
     theirs.get_by_label("Password").fill(PASSWORD)
     with theirs.expect_websocket():
         theirs.get_by_role("button", name="Sign in").click()
 
-    tab.get_by_label("User to disable").fill("nobody")
+    tab.get_by_label("User to disable").fill("daemon")
     tab.get_by_role("button", name="Disable").click()
     tab.locator("#confirm button[value=yes]").click()
-    expect(tab.get_by_role("button", name="Enable nobody")).to_be_visible()
+    expect(tab.get_by_role("button", name="Enable daemon")).to_be_visible()
     audit(tab)
     expect(theirs.get_by_text("This page is no longer kept up to date")).to_be_visible()
 

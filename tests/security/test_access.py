@@ -1,4 +1,5 @@
-import getpass
+import os
+import pwd
 
 import pytest
 
@@ -54,7 +55,7 @@ def test_a_disabled_user_is_refused_on_the_local_socket(played):
 
 def test_a_manager_cannot_lock_everyone_out(played):
     configuration.create(ROOT, MANAGER, {"alice": {}})
-    for name in "alice", getpass.getuser():
+    for name in "alice", pwd.getpwuid(os.geteuid()).pw_name:
         with pytest.raises(Conflict):
             access.disable_user(ALICE, name)
 
