@@ -28,6 +28,11 @@ def start_time(comment: str) -> int | None:
     return int(found[1]) if (found := START_TIME.match(comment)) else None
 
 
+def is_entry(line: str) -> bool:
+    words = line.partition(";")[0].split()
+    return len(words) >= FIELDS // 2 and bool(NUMBER.fullmatch(words[0]))
+
+
 def parse_entry(line: str) -> Entry | None:
     """None for a job that never ran."""
     words = line.partition(";")[0].split()

@@ -1,10 +1,13 @@
 """Reading a long file of one record a line, perhaps gzipped, with a progress bar."""
 
 import gzip
+import re
+import stat
 import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from io import TextIOWrapper
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,20 +16,24 @@ from gridweb.moving.progress import progress
 
 Parsed = TypeVar("Parsed")
 LONGEST_LINE = 2**20
+GLANCE = 4096  # enough of a line to tell its format
 FAULTS_NAMED = 10
 HOPELESS = 1000  # bad lines before any good one
+COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")  # as grep and pagers leave them
 
 
 class LineFile:
     def __init__(self, path: Path) -> None:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise Invalid(f"{path} is no regular file, and it must be read twice")
         self.path = path
         self._faults: list[str] = []
         self._bad = 0
 
-    def first_line(self) -> str:
-        """That is no comment."""
+    def first_lines(self) -> list[str]:
+        """That are no comments; as many as may be bad before a good one."""
         with closing(self._lines(lambda _: None)) as lines:
-            return next((line for _, line in lines if line[0] not in "#;"), "")
+            return list(islice((line[:GLANCE] for _, line in lines if line[0] not in "#;"), HOPELESS))
 
     def records(
         self, parse: Callable[[str], Parsed], label: str, on_comment: Callable[[str], None] | None = None
@@ -70,7 +77,7 @@ class LineFile:
                     if number % 1000 == 0:
                         advance(raw.tell() - done)
                         done = raw.tell()
-                    if line := line.strip():
+                    if line := COLOUR.sub("", line).strip():
                         yield number, line
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 raise Invalid(f"{self.path} cannot be unpacked: {error}") from None

@@ -15,6 +15,7 @@ from gridweb.jobs import rows
 from gridweb.jobs.categories import demand_of
 from gridweb.language import accounting, workloads
 from gridweb.language.configuration.half_lives import USAGES
+from gridweb.language.errors import Invalid
 from gridweb.moving.demands import Demands
 from gridweb.moving.line_files import LineFile
 from gridweb.moving.progress import progress
@@ -23,6 +24,7 @@ from gridweb.scheduler.types import Demand
 PAGE = 5000
 DAY = 86400
 FIRST_MONDAY = 4 * DAY  # for a trace that does not say when it began
+ONLY_FOR_TRACES = "--pe is for a Standard Workload Format trace; other histories name their jobs' parallel environments"
 
 
 class Job(msgspec.Struct, gc=False):
@@ -41,8 +43,19 @@ def in_order(jobs: Iterable[Job], days: float | None) -> list[Job]:
     return [job for job in ordered if job.submitted >= ordered[-1].submitted - days * DAY] if days else ordered
 
 
-def of_file(file: LineFile, configuration: Configuration, pe: str) -> Iterable[Job]:
-    return _of_accounting(file, configuration) if accounting.is_accounting(file.first_line()) else _of_trace(file, pe)
+def of_file(file: LineFile, configuration: Configuration, pe: str | None) -> Iterable[Job]:
+    """The first line that looks like either format decides, since earlier ones may be damaged."""
+    lines = file.first_lines()
+    for line in lines:
+        if workloads.is_entry(line):
+            return _of_trace(file, pe or "*")
+        if accounting.is_accounting(line):
+            if pe:
+                raise Invalid(ONLY_FOR_TRACES)
+            return _of_accounting(file, configuration)
+    if lines:
+        raise Invalid(f"{file.path} is neither an accounting file nor a trace in the Standard Workload Format")
+    return ()
 
 
 def of_history() -> Iterator[Job]:

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--propose", type=Path, metavar="DIR", help="compare with what `gridweb apply DIR` would leave")
     parser.add_argument("--present", type=Path, metavar="DIR", help="a saved configuration, in place of the cluster's")
     parser.add_argument("--days", type=float, metavar="N", help="only the jobs of the last N days of the history")
-    parser.add_argument("--pe", default="*", help="for a Standard Workload Format trace's wide jobs; default: any")
+    parser.add_argument("--pe", help="for a Standard Workload Format trace's wide jobs; default: any")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
     offline.add_data_option(parser)
 
@@ -43,6 +43,8 @@ def _simulate(options: argparse.Namespace, has_cluster: bool) -> None:
     from gridweb.replay import comparison, hosts, traces
     from gridweb_agent.wire import encode
 
+    if options.pe and not options.trace:
+        raise Invalid(traces.ONLY_FOR_TRACES)
     os.nice(NICE)
     notes: list[str] = []
     if options.present:

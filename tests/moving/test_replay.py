@@ -1,3 +1,4 @@
+import os
 import random
 from itertools import accumulate
 
@@ -39,9 +40,9 @@ def times(*jobs):
     return [(runs[id(each)].started - FIRST_MONDAY, runs[id(each)].ends - FIRST_MONDAY) for each in jobs]
 
 
-def read(tmp_path, text):
+def read(tmp_path, text, pe=None):
     (tmp_path / "trace").write_text(text)
-    return traces.in_order(traces.of_file(LineFile(tmp_path / "trace"), current(), "mpi"), None)
+    return traces.in_order(traces.of_file(LineFile(tmp_path / "trace"), current(), pe), None)
 
 
 def test_the_figures_of_two_full_rounds(played):
@@ -133,7 +134,24 @@ def test_a_standard_trace_falls_back_on_what_was_requested(played, tmp_path):
     rest = "-1 -1 -1 -1 -1"
     text = f"; UnixStartTime: 1000\n1 5 2 60 -1 -1 -1 4 90 -1 1 7 3 {rest}\n2 6 -1 -1 1 -1 -1 1 9 -1 5 7 3 {rest}\n"
     demand = Demand("user7", ("group3",), hard=(("h_rt", 90),), pe="mpi", pe_slots=((4, 4),))
-    assert read(tmp_path, text) == [Job(1005, 60, demand, (240, 0, 0), 2)]
+    assert read(tmp_path, text, "mpi") == [Job(1005, 60, demand, (240, 0, 0), 2)]
+
+
+@pytest.mark.parametrize("clean", ["# Version: 8.1.9\n" + line(1), "; Note: a trace\n1 5 2 60 1" + " -1" * 13 + "\n"])
+def test_colour_codes_and_a_damaged_first_line_do_not_change_what_a_file_is(played, tmp_path, clean):
+    (only,) = read(tmp_path, clean)
+    coloured = "".join(f"\x1b[01;31m\x1b[K{each[:3]}\x1b[m{each[3:]}\x1b[0m\n" for each in clean.splitlines())
+    assert read(tmp_path, coloured) == read(tmp_path, f"0:NONE:0\n{clean}") == [only]
+
+
+def test_what_cannot_be_replayed_is_refused_for_what_it_is(played, tmp_path):
+    with pytest.raises(Invalid, match="neither an accounting file nor a trace"):
+        read(tmp_path, "qname all.q\nhostname node1\n")
+    with pytest.raises(Invalid, match="--pe is for"):
+        read(tmp_path, line(1), "mpi")
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(Invalid, match="no regular file"):
+        LineFile(tmp_path / "pipe")
 
 
 def test_a_damaged_line_of_a_trace_is_read_or_refused():
