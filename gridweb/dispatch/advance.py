@@ -8,12 +8,13 @@ import msgspec
 from msgspec import Meta
 
 from gridweb import wake
+from gridweb.cluster.current import current
 from gridweb.database import sql
 from gridweb.database.dialect import json_integer
 from gridweb.jobs import control, rows, transitions
 from gridweb.jobs.changes import changing
 from gridweb.language.spec import Parallel
-from gridweb.scheduler.types import Grant, Window
+from gridweb.scheduler.types import Grant, Part, Window
 
 IDS, CHANGES = "advance_reservation", "advance_reservations"  # counters
 NAMED_JOBS = 10
@@ -37,7 +38,7 @@ class AdvanceReservation(msgspec.Struct):
     resources: dict[str, str]
     parallel: Parallel | None
     grant: Annotated[Grant, Meta(description="Its parts (queue, host, slots), its consumables and its PE.")]
-    is_maintenance: bool = False
+    hosts: Annotated[list[str], Meta(description="Of a maintenance window, which has all their slots.")] = []
     in_the_way: Annotated[list[int], Meta(description="Of a maintenance window: jobs that may still run in it.")] = []
 
     @property
@@ -48,7 +49,25 @@ class AdvanceReservation(msgspec.Struct):
 
 def stored() -> dict[int, AdvanceReservation]:
     found = sql.select("SELECT id, details FROM dispatch_advancereservation ORDER BY id")
-    return {id: msgspec.json.decode(details, type=AdvanceReservation) for id, details in found}
+    reservations = {id: msgspec.json.decode(details, type=AdvanceReservation) for id, details in found}
+    if maintenance := [each for each in reservations.values() if each.hosts]:
+        slots = slots_by_host()
+        for each in maintenance:  # queues may have been added or resized since it was granted
+            each.grant = all_slots(slots, each.hosts) or each.grant
+    return reservations
+
+
+def slots_by_host() -> dict[str, list[Part]]:
+    slots: dict[str, list[Part]] = {}
+    for instance in current().cluster.instances:
+        if instance.slots:
+            slots.setdefault(instance.host, []).append(Part(instance.queue, instance.host, instance.slots))
+    return slots
+
+
+def all_slots(slots: dict[str, list[Part]], hosts: list[str]) -> Grant | None:
+    parts = tuple(part for host in hosts for part in slots.get(host, ()))
+    return Grant(parts) if parts else None
 
 
 def windows() -> list[Window]:

@@ -22,7 +22,7 @@ from gridweb.language.spec import LAST_TIME, JobSpec, Parallel, Time
 from gridweb.language.validation import check_patterns, checked
 from gridweb.scheduler.access import is_listed
 from gridweb.scheduler.selection import select_hosts
-from gridweb.scheduler.types import Demand, Grant, Part
+from gridweb.scheduler.types import Demand, Grant
 from gridweb.services.jobs import Text
 from gridweb.services.permissions import is_manager, is_member, require_manager
 
@@ -63,11 +63,12 @@ def reserve(caller: Caller, wanted: AdvanceRequest) -> AdvanceReservation:
     start, end = _window(wanted, now)
     fields = {name: getattr(wanted, name) for name in ("account", "resources", "queues", "master_queues", "parallel")}
     demand = demand_for(current(), caller.account, checked(JobSpec(command="reservation", **fields)))
+    hosts = _hosts_named(caller, wanted) if wanted.hosts else []
     with up_to_date() as mirror, transaction.atomic():  # no cycle gives the room away before this has committed
         mirror.catch_up(sql.counters())  # with another server's
-        grant = _whole_hosts(caller, wanted, start, end) or mirror.scheduler.find_room(demand, start, end, now)
+        grant = _whole_hosts(hosts, start, end) if hosts else mirror.scheduler.find_room(demand, start, end, now)
         if grant:
-            in_the_way = _outlasting(mirror, grant, start, now) if wanted.hosts else []
+            in_the_way = _outlasting(mirror, set(hosts), start, now) if hosts else []
             reservation = AdvanceReservation(
                 id=sql.advance(advance.IDS)[0],
                 name=wanted.name,
@@ -81,7 +82,7 @@ def reserve(caller: Caller, wanted: AdvanceRequest) -> AdvanceReservation:
                 resources=wanted.resources,
                 parallel=wanted.parallel,
                 grant=grant,
-                is_maintenance=bool(wanted.hosts),
+                hosts=hosts,
                 in_the_way=in_the_way,
             )
             advance.add(reservation)
@@ -89,10 +90,7 @@ def reserve(caller: Caller, wanted: AdvanceRequest) -> AdvanceReservation:
     raise Conflict("advance_reservation: no suitable queues")
 
 
-def _whole_hosts(caller: Caller, wanted: AdvanceRequest, start: float, end: float) -> Grant | None:
-    """A maintenance window is granted whatever runs there, and whether or not the queues are open."""
-    if not wanted.hosts:
-        return None
+def _hosts_named(caller: Caller, wanted: AdvanceRequest) -> list[str]:
     require_manager(caller)
     if wanted.resources or wanted.queues or wanted.master_queues or wanted.parallel:
         raise Invalid("a maintenance window takes whole hosts, so it names no resources, queues or PE", "hosts")
@@ -102,21 +100,26 @@ def _whole_hosts(caller: Caller, wanted: AdvanceRequest, start: float, end: floa
         if not (named := select_hosts(cluster, pattern)):
             raise Invalid(f'"{pattern}" names no execution host', "hosts")
         hosts.update(named)
+    return sorted(hosts)
+
+
+def _whole_hosts(hosts: list[str], start: float, end: float) -> Grant:
+    """A maintenance window is granted whatever runs there, and whether or not the queues are open."""
+    wanted = set(hosts)
     for other in advance.stored().values():
-        if other.start < end and start < other.end and (both := hosts & {part.host for part in other.grant.parts}):
+        if other.start < end and start < other.end and (both := wanted & {part.host for part in other.grant.parts}):
             raise Conflict(f"advance reservation {other.id} has room on {min(both)} in that time", "hosts")
-    parts = [Part(each.queue, each.host, each.slots) for each in cluster.instances if each.host in hosts and each.slots]
-    if not parts:
+    if not (grant := advance.all_slots(advance.slots_by_host(), hosts)):
         raise Invalid("no queue has slots on these hosts", "hosts")
-    return Grant(tuple(parts))
+    return grant
 
 
-def _outlasting(mirror: Mirror, grant: Grant, start: float, now: float) -> list[int]:
-    """The jobs on the grant's hosts that may still run at its start."""
-    hosts, end_of = {part.host for part in grant.parts}, mirror.scheduler.expected_end
+def _outlasting(mirror: Mirror, hosts: set[str], start: float, now: float) -> list[int]:
+    """The jobs on these hosts that may still run then."""
+    end_of = mirror.scheduler.expected_end
     there = ((id, run) for id, run in mirror.live.items() if any(part.host in hosts for part in run[1].parts))
     runs = [id for id, run in there if (end_of(run, now) or math.inf) > start]
-    return sorted({run.job_id for run in rows.runs_by_id(runs[:MOST_IN_THE_WAY]).values()})
+    return sorted({run.job_id for run in rows.runs_by_id(runs).values()})[:MOST_IN_THE_WAY]
 
 
 def _window(wanted: AdvanceRequest, now: float) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from gridweb.services.reasons import why_waiting
 from support.browsing import signed_in
 from support.cluster import ALICE, BOB, ROOT
 from support.commands import command
+from support.settings import qconf, with_values
 
 
 @pytest.fixture(autouse=True)
@@ -128,6 +129,33 @@ def test_a_maintenance_window_takes_whole_hosts_whatever_runs_there(played):
     assert "manager" in command("qrsub -d 60 -hosts node2").err
 
 
+def test_a_maintenance_window_also_takes_the_slots_that_its_hosts_get_later(played):
+    qconf("-mattr", "queue", "slots", "0", "all.q@node2")
+    command("qrsub -a 203701010900 -d 3600 -hosts @allhosts", caller=ROOT)
+    qconf("-Aq", "f", f=with_values(qconf("-sq", "all.q"), qname="new.q", slots=2))
+    qconf("-mattr", "queue", "slots", "6", "all.q@node1")
+    assert live(played, played.submit(tasks="1-20"), played.submit(tasks="1-20", resources={"h_rt": "60"})) == [0, 10]
+
+
+def test_a_maintenance_window_names_the_jobs_beside_a_large_array(played, monkeypatch):
+    monkeypatch.setattr("gridweb.services.advance.MOST_IN_THE_WAY", 2)
+    assert live(played, played.submit(tasks="1-3"), played.submit()) == [3, 1]
+    assert command("qrsub -a 203701010900 -d 3600 -hosts @allhosts", caller=ROOT).err.endswith(": 1, 2.")
+
+
+@pytest.mark.parametrize("room", ["-hosts node2", "-q all.q@node2"])
+def test_a_reservation_outlives_its_host_and_takes_nothing_from_others(played, room):
+    command(f"qrsub -d 3600 -u alice {room}", caller=ROOT)
+    inside = played.submit(advance_reservation=1)
+    qconf("-dattr", "hostgroup", "hostlist", "node2", "@allhosts")
+    qconf("-purge", "queue", "slots", "all.q@node2")
+    qconf("-de", "node2")
+    assert live(played, inside, played.submit(tasks="1-9")) == [0, 4]
+    client = signed_in(ALICE)
+    assert [client.get(page).status_code for page in ("/timeline", "/sharing", f"/jobs/{inside}")] == [200] * 3
+    assert not command("qstat -f").status and not command("qrdel 1", caller=ROOT).status
+
+
 def test_accounting_names_the_reservation_after_it_has_gone(played):
     command("qrsub -d 600 -u alice", caller=ROOT)
     asked_at = command("qrstat -ar 1").values(" ")["submission_time"]
@@ -139,6 +167,7 @@ def test_accounting_names_the_reservation_after_it_has_gone(played):
     inside, outside = (command(f"qacct -j {job}").values(" ") for job in jobs[:2])
     assert (inside["arid"], outside["arid"], outside["ar_sub_time"]) == ("1", "undefined", "undefined")
     assert asked_at[-8:] in inside["ar_sub_time"]
-    assert command("qacct -ar").out.startswith("AR ")
+    table = command("qacct -ar").out.splitlines()
+    assert (table[0][:19], len(table[1]), table[3][:6]) == ("AR        WALLCLOCK", 118, "    1 ")
     assert [command(f"qacct -ar {id}").rows(0) for id in ("", 1, 7)] == [["0", "1"], ["1"], []]
     assert command("qacct -ar 1 -j").out.count("jobnumber") == 1

@@ -55,7 +55,7 @@ DIMENSIONS: dict[str, Dimension] = {
     "-slots": "slots",
     "-ar": "advance_reservation",
 }
-TITLES = {"queue": "CLUSTER QUEUE", "advance_reservation": "AR"}
+TITLES = {"queue": "CLUSTER QUEUE", "advance_reservation": "AR   "}
 SUMS = {"WALLCLOCK": 13, "UTIME": 13, "STIME": 13, "CPU": 13, "MEMORY": 18, "IO": 18, "IOW": 18}  # with widths
 DAY = 86400
 
