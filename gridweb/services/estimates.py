@@ -117,7 +117,7 @@ def _when(prospects: Prospects, job: int, why: Explanation) -> Estimate:
     if (horizon := prospects.horizon) is not None:
         text = f"It should start after {moment(horizon)}; too much is ahead of it to see further."
         return Estimate("later", text, horizon)
-    if why.standing == "runnable" and prospects.all_placed and job not in prospects.places:
+    if why.standing != "limited" and prospects.all_placed and job not in prospects.places:
         return PENDING  # it has joined the line since
     return _unknown(_obstacle(prospects, why))
 

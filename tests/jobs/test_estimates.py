@@ -111,6 +111,16 @@ def test_a_forecast_is_kept_until_something_changes_and_only_made_on_credit(play
     assert forecaster.ask().last_job == 2
 
 
+def test_an_earlier_forecast_says_nothing_of_a_job_that_was_held_then(played, monkeypatch):
+    played.submit(parallel=ALL_SLOTS, resources=HOUR)
+    played.settle()
+    held = played.submit(hold=True)
+    earlier = forecasts.forecaster.ask()
+    monkeypatch.setattr(forecasts.forecaster, "ask", lambda: earlier)
+    command(f"qrls {held}")
+    assert estimate(played, held) == estimates.PENDING
+
+
 def test_cycles_go_on_while_a_forecast_is_made(played, monkeypatch):
     job, reached, go_on = played.submit(), threading.Event(), threading.Event()
     play = forecast.Forecast.play
