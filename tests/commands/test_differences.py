@@ -1,17 +1,20 @@
 """docs/differences.md is true, and with it every option of Grid Engine's commands is accounted for."""
 
 import re
+import time
 from pathlib import Path
 
 import pytest
 
 from gridweb.cluster.kinds import KINDS
 from gridweb.commands import views
+from gridweb.dispatch import nice_values
 from gridweb.language.errors import Refusal
-from gridweb.services import configuration, jobs
+from gridweb.services import configuration, jobs, sharing
 from gridweb_client import front
-from support.cluster import ALICE, ROOT, configure
+from support.cluster import ALICE, BOB, ROOT, configure
 from support.commands import command
+from support.settings import qconf, with_values
 
 TESTS = Path(__file__).parents[1]
 PAGE = (TESTS.parent / "docs" / "differences.md").read_text()
@@ -123,6 +126,37 @@ def automatic_users(played):
     return not configuration.list_objects(KINDS["users"])
 
 
+def share_tickets_of_one_behind(played):
+    qconf("-astnode", "/default=1")
+    qconf("-Msconf", "f", f=with_values(qconf("-ssconf"), weight_tickets_share=1000))
+    used = played.submit()
+    played.settle()
+    played.end(used, exit_status=0, usage={"cpu": 1000})
+    qconf("-mattr", "queue", "slots", "0", "all.q")
+    waiting = played.submit(), played.submit(BOB)
+    return sum(sharing.priority_of(played.job(job)).parts[-1].sources["share tree"] for job in waiting) > 1000
+
+
+def nice_values_by_tickets(played):
+    for tickets in 1000, 500:
+        played.submit(ROOT, override_tickets=tickets, queues=["all.q@node1"])
+    played.settle()
+    return sorted(nice_values._by_tickets(time.time()).values()) == [0, 3]
+
+
+def environment(interface="userdefined"):
+    commands = "".join(f"{name}_command none\n" for name in ("ckpt", "migr", "restart", "clean"))
+    qconf("-Ackpt", "f", f=f"ckpt_name app\ninterface {interface}\n{commands}ckpt_dir /tmp\nsignal none\nwhen s")
+    return qconf("-sckpt", "app")
+
+
+def lost_with_s(played):
+    environment()
+    after("#qconf -aattr queue ckpt_list app all.q", "qsub -ckpt app -b y true", ".")(played)
+    played.end(1, failure="lost", reason="lost: its host died")
+    return played.job(1).state == "waiting"
+
+
 JOB = "qsub -b y true"
 # For each row a check, or the names of conformance cases.
 EVIDENCE = {
@@ -164,6 +198,11 @@ EVIDENCE = {
     "A parallel job under `seqno`": "incident-pe-multi-host-order",
     "A rescheduled parallel job": "incident-reschedule-tight",
     "`max_reservation` in a new cluster": lambda _: command("qconf -ssconf").values(" ")["max_reservation"] == "32",
+    "`stckt` of a waiting job": share_tickets_of_one_behind,
+    "[`reprioritize_interval`](checkpoints.md#nice-values-from-tickets)": nice_values_by_tickets,
+    "[Checkpoint](checkpoints.md#when) letter `s`": lost_with_s,
+    "`-c n` after `-ckpt`": lambda _: environment() and submitted("-ckpt app -c n") == submitted(""),
+    "Checkpoint interface `cray-ckpt`": lambda _: "cray-ckpt" in environment("cray-ckpt"),
     "`enforce_user auto`": automatic_users,
     "Two groups that give a host different values": groups_that_disagree,
     "An unknown setting in a configuration": refuses("host-configurations", {"node1": {"colour": "red"}}, "colour"),
