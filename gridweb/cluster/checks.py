@@ -113,7 +113,8 @@ def _check_share_tree(draft: Draft, removed: set[tuple[Kind, str]]) -> None:
         for kind in (USER, PROJECT):
             if (kind, leaf) in removed:
                 raise in_use(kind, leaf, "the share tree")
-        raise Invalid(f'denied: share tree contains reference to unknown user/project "{leaf}"', "nodes")
+        advice = 'add that user or project first, or let a leaf named "default" stand for users with no entry'
+        raise Invalid(f'denied: share tree contains reference to unknown user/project "{leaf}"; {advice}', "nodes")
 
 
 def _check_departments(draft: Draft) -> None:

@@ -115,7 +115,7 @@ def test_the_tree_is_reviewed_then_saved_and_never_over_anothers_change(played):
         ([(1, "default", 1), (1, "default", 2)], "/default appears twice"),
         ([(1, "", 1)], "has no name"),
         ([(1, "a/default", 1)], "a/default"),
-        ([(1, "nobody", 1)], 'unknown user/project "nobody"'),
+        ([(1, "nobody", 1)], 'unknown user/project "nobody"; add that user or project first'),
         ([(2, "default", 1)], "does not describe a tree"),
     ],
 )
