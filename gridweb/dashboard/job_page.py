@@ -82,7 +82,7 @@ def job_page(caller: Caller, query: QueryDict, job_id: int) -> Context:
         "may": _permitted(caller, job),
         "grid": _grid(row, task) if row.is_array else None,
         "use": _use(row, run) if run and run.started_at else None,
-        "shares": pe_tasks.shares(run) if run and run.phase and run.grant.pe and not run.ended_at else [],
+        "shares": pe_tasks.shares(run),
         "may_enter": bool(run and run.state == "running" and not run.ending and caller.name == row.owner),
         "graph": graph.drawing(structure.dependency_graph(job_id)),
         "conditions": [(label, getattr(spec, field)) for field, label in CONDITIONS.items() if getattr(spec, field)],

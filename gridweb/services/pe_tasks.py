@@ -114,8 +114,10 @@ def tasks_of(job_id: int, after: int, limit: int) -> list[TaskInfo]:
     return list(map(_describe, found))
 
 
-def shares(run: RunRow) -> list[Share]:
-    """What a live, tightly integrated run has on each of its hosts."""
+def shares(run: RunRow | None) -> list[Share]:
+    """What a live, tightly integrated run has on each of its hosts. Simulated hosts hold no seats."""
+    if not (run and run.phase and run.grant.pe) or run.ended_at or current().settings.simulate_hosts:
+        return []
     live, slots = members.live(run), Counter[str]()
     tasks = Counter(task.host for task in live if not task.is_seat)
     for part in run.grant.parts:

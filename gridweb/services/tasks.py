@@ -41,7 +41,7 @@ def task_detail(job_id: int, task: int) -> TaskDetail:
             raise NotFound(f"job {job_id} has no task {task}")
         (found,) = task_states(job, task, 1)
         run = next(reversed(runs_of(job_id, task=task)), None)
-        shares = pe_tasks.shares(run) if run and run.phase and run.grant.pe and not run.ended_at else []
+        shares = pe_tasks.shares(run)
     suspension, limits = (run.suspension, usage.allowance(job, run)[1:]) if run else ("", ())
     return TaskDetail(
         task=task,

@@ -7,7 +7,8 @@ from gridweb.database import sql
 from gridweb.dispatch import cycle, delivery, hosts, simulation, thresholds
 from gridweb.dispatch.cycle import run_cycle
 from gridweb.jobs.rows import RUN_IDS
-from gridweb.services import configuration, control, jobs, queues
+from gridweb.language.spec import Parallel
+from gridweb.services import configuration, control, jobs, pe_tasks, queues
 from gridweb_agent.wire import End, RunKey, RunReport, Start
 from support.cluster import ALICE, LOAD, ROOT, PlayedHost, targets
 from support.statements import statements
@@ -101,6 +102,14 @@ def test_simulated_jobs_end_even_if_the_simulation_is_switched_off(played, wait)
         wait(seconds)
         simulation.play_hosts()
         assert played.job(job).state == state
+
+
+def test_a_simulated_parallel_job_is_not_said_to_lack_its_slave_hosts(played):
+    configuration.update(ROOT, GLOBAL, "global", {"qmaster_params": "SIMULATE_EXECDS=true"})
+    job = played.submit(command="sleep", args=["60"], parallel=Parallel("mpi", 8))
+    run_cycle()
+    simulation.play_hosts()
+    assert (played.job(job).state, pe_tasks.shares(played.runs(job)[0])) == ("running", [])
 
 
 def test_an_agent_without_root_gets_only_its_own_users_jobs(played):
