@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _job(text: str) -> tuple[int, int | None]:
-    if not (match := re.fullmatch(r"([0-9]{1,18})(?:\.([0-9]{1,18}))?", text)):
+    if not (match := re.fullmatch(r"([0-9]{1,18})(?:\.([1-9][0-9]{0,9}))?", text)):
         raise argparse.ArgumentTypeError(f'"{text[:80]}" is not a job\'s id, as in 12 or 12.3')
     return int(match[1]), int(match[2]) if match[2] else None
 

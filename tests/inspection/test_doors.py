@@ -35,7 +35,8 @@ def test_the_command_and_the_api_see_one_task_of_a_job_without_mpi(cluster):
         (host,) = api.get("jobs/1/inspection?task=2").json()["hosts"]
         assert [process["depth"] for process in host["processes"]] == [0, 1, 2]
         assert api.get("jobs/2/inspection").status_code == 404
-    assert "is not a job's id" in cluster.run("gridweb", "inspect", "one", check=False).stderr
+    for wrong in "one", "1.0":
+        assert "is not a job's id" in cluster.run("gridweb", "inspect", wrong, check=False).stderr
 
 
 @mpi.needs_tracing
