@@ -32,7 +32,7 @@ class Files(Endpoint):
 
 
 class Command(Endpoint):
-    """For `gridweb export` and `gridweb apply`, since an agent relays only posts under commands/."""
+    """For `gridweb export` and `gridweb apply`, whose quick connection only posts under commands/."""
 
     def post(self, request: Request, verb: str) -> HttpResponse:
         if verb == "export":
