@@ -169,7 +169,7 @@ class Agent:
         self._holding_due = False
         if reports.gpus is not None:
             self._unreported_gpus = None
-        self._results.keep(self._ledger.runs[report.run].record for report in reports.runs if report.end)
+        self._results.keep(self._ledger.runs[report.run] for report in reports.runs if report.end)
         self._ledger.acknowledged(reports.runs)
         if receipt.recall_since is not None:
             self._load_due = True

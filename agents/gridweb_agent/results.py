@@ -7,8 +7,7 @@ from contextlib import suppress
 from itertools import islice
 
 from gridweb_agent.contact import sender
-from gridweb_agent.journal import Record
-from gridweb_agent.ledger import Ledger
+from gridweb_agent.ledger import Ledger, Run
 from gridweb_agent.server import Server
 from gridweb_agent.shepherd.messages import line
 from gridweb_agent.wire import REPORTS_PATH, Recalled, Reports, RunReport, decode
@@ -17,17 +16,22 @@ FILE_BYTES = 32 * 2**20  # two files are kept
 BATCH = 200
 
 
-def recalled(record: Record) -> Recalled:
-    return Recalled(RunReport(record.run, start=record.start, end=record.end), record.memo)
+def recalled(runs: Iterable[Run]) -> Iterator[Recalled]:
+    for run in runs:
+        if (record := run.record).memo:
+            told = Recalled(RunReport(record.run, start=record.start, end=record.end), record.memo)
+            if run.wanted == "kill":
+                told.ending = "reschedule" if run.runs_again else "delete"
+            yield told
 
 
 class Results:
     def __init__(self, directory: str) -> None:
         self._newer, self._older = os.path.join(directory, "results"), os.path.join(directory, "results.old")
 
-    def keep(self, records: Iterable[Record]) -> None:
+    def keep(self, runs: Iterable[Run]) -> None:
         """Never synced, and a full disk is no reason to stop: the server has them."""
-        if text := b"".join(line(recalled(record)) for record in records if record.memo):
+        if text := b"".join(map(line, recalled(runs))):
             with (
                 suppress(OSError),
                 open(os.open(self._newer, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file,
@@ -41,7 +45,7 @@ class Results:
         results = self._since(since)
         while batch := await asyncio.to_thread(lambda: list(islice(results, BATCH))):
             await server.post(REPORTS_PATH, Reports(recalled=batch, sender=sender(server.instance)))
-        held = [recalled(record) for record in ledger.records() if record.memo]
+        held = list(recalled(ledger.runs.values()))
         await server.post(
             REPORTS_PATH, Reports(recalled=held, holding=list(ledger.runs), sender=sender(server.instance))
         )

@@ -350,6 +350,7 @@ class RunReport(Wire):
 class Recalled(Wire, array_like=True):
     report: RunReport
     memo: str
+    ending: Literal["", "delete", "reschedule"] = ""  # why the server had it killed
 
 
 class Sender(Wire, array_like=True):

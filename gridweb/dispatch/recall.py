@@ -14,18 +14,20 @@ from msgspec.structs import replace
 from gridweb.cluster.current import current
 from gridweb.database import sql
 from gridweb.dispatch.models import HostState
-from gridweb.jobs import categories, rows, transitions
+from gridweb.jobs import categories, control, rows, transitions
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.progress import NONE, Progress
 from gridweb.jobs.rows import RUN_IDS, JobRow, RunRow, SubmissionRow
 from gridweb.language.spec import JobSpec
 from gridweb.scheduler.types import Demand, Grant
-from gridweb_agent.wire import Account, Recalled, RunReport, decode, encode
+from gridweb_agent.wire import Account, Recalled, RunKey, RunReport, decode, encode
 
 BACKUP_TIME, BACKUP_JOB = "backup's time", "backup's last job"  # counters
 CLOCK_SLACK_SECONDS = 86400
 ALERT = "restore"
 STAND_IN = "echo 'This job was submitted after the backup that the server was restored from.' >&2; exit 1"
+
+Latest = dict[tuple[int, int], RunRow]  # by job and task: the runs that this transaction has yet to write
 
 log = logging.getLogger(__name__)
 
@@ -57,39 +59,39 @@ def settle(host: str) -> None:
 
 
 def take(ledger: Ledger, host: str, recalled: Sequence[Recalled]) -> None:
-    """Any of them may be known already."""
+    """Any of them may be known already, and hosts tell of a task's attempts in any order."""
     by_attempt: defaultdict[int, list[Recalled]] = defaultdict(list)
     for each in {each.report.run: each for each in recalled}.values():
         if each.report.run.task > 0 and each.report.run.attempt > 0 and not each.report.run.member:
             by_attempt[each.report.run.attempt].append(each)
+    latest: Latest = {}
     for _, attempts in sorted(by_attempt.items()):
         known = rows.runs_by_key([each.report.run for each in attempts])
-        runs = [
-            (ledger.adopt_run(known[each.report.run]), each.report) for each in attempts if each.report.run in known
-        ]
-        runs += _adopt(ledger, host, [each for each in attempts if each.report.run not in known])
-        runs = [(run, report) for run, report in runs if run.host == host]
-        for run, report in runs:
-            if report.start:
-                transitions.start(ledger, run, report.start)
-        transitions.finish(ledger, [(run, report.end) for run, report in runs if report.end])
+        runs = [(ledger.adopt_run(known[each.report.run]), each) for each in attempts if each.report.run in known]
+        runs += _adopt(ledger, host, [each for each in attempts if each.report.run not in known], latest)
+        runs = [(run, each) for run, each in runs if run.host == host and run.state != "finished"]
+        for run, each in runs:
+            ledger.touch(run).ending = run.ending or each.ending
+            if each.report.start:
+                transitions.start(ledger, run, each.report.start)
+        transitions.finish(ledger, [(run, each.report.end) for run, each in runs if each.report.end])
 
 
-def _adopt(ledger: Ledger, host: str, unknown: list[Recalled]) -> list[tuple[RunRow, RunReport]]:
-    by_job: defaultdict[int, list[tuple[RunReport, Memo]]] = defaultdict(list)
+def _adopt(ledger: Ledger, host: str, unknown: list[Recalled], latest: Latest) -> list[tuple[RunRow, Recalled]]:
+    by_job: defaultdict[int, list[tuple[Recalled, Memo]]] = defaultdict(list)
     for each in unknown:
         if memo := _usable(host, each):
-            by_job[each.report.run.job].append((each.report, memo))
+            by_job[each.report.run.job].append((each, memo))
         else:
             log.warning("%s recalls %s, which does not fit the restored configuration", host, each.report.run)
-    adopted: list[tuple[RunRow, RunReport]] = []
-    for job_id, reports in by_job.items():
-        if job := _job(ledger, job_id, reports):
-            waiting = job.progress.waiting
-            own = [(r, memo) for r, memo in reports if r.run.task in waiting and not _is_overtaken(r)]
-            runs = [_run(ledger, job, report, memo.grant) for report, memo in own]
+    adopted: list[tuple[RunRow, Recalled]] = []
+    for job_id, told in by_job.items():
+        if job := _job(ledger, job_id, told):
+            own = [(each, memo) for each, memo in told if _make_way(ledger, job, each.report.run, latest)]
+            runs = [_run(ledger, job, each.report, memo.grant) for each, memo in own]
             transitions.adopt(ledger, job, runs, "its host has recalled it after a restore")
-            adopted += zip(runs, (report for report, _ in own), strict=True)
+            latest |= {(job_id, run.task): run for run in runs}
+            adopted += zip(runs, (each for each, _ in own), strict=True)
     return adopted
 
 
@@ -110,9 +112,17 @@ def _usable(host: str, recalled: Recalled) -> Memo | None:
     return memo if exists or recalled.report.end else None
 
 
-def _is_overtaken(report: RunReport) -> bool:
-    key = report.run
-    return bool(rows.runs_where("job_id = %s AND task = %s AND attempt > %s", key.job, key.task, key.attempt))
+def _make_way(ledger: Ledger, job: JobRow, key: RunKey, latest: Latest) -> bool:
+    """Whether the task now waits for this attempt, which shows that the one before it was rescheduled."""
+    stored = rows.runs_where("job_id = %s AND task = %s ORDER BY attempt DESC LIMIT 1", key.job, key.task)
+    last = latest.get((key.job, key.task)) or next(map(ledger.adopt_run, stored), None)
+    if last and last.attempt > key.attempt:
+        return False
+    if last and last.state != "finished":
+        control.abandon(ledger, [last], "reschedule")
+    elif last and last.outcome and last.outcome.fate in ("succeeded", "failed"):
+        transitions.reopen(ledger, job, last)
+    return key.task in job.progress.waiting
 
 
 def _run(ledger: Ledger, job: JobRow, report: RunReport, grant: Grant) -> RunRow:
@@ -122,17 +132,17 @@ def _run(ledger: Ledger, job: JobRow, report: RunReport, grant: Grant) -> RunRow
     return RunRow(sql.advance(RUN_IDS)[0], job.id, key.task, key.attempt, job.category_id, *place, began)
 
 
-def _job(ledger: Ledger, job_id: int, reports: list[tuple[RunReport, Memo]]) -> JobRow | None:
+def _job(ledger: Ledger, job_id: int, told: list[tuple[Recalled, Memo]]) -> JobRow | None:
     """None if it is older than the backup, and has been pruned."""
     job, counters = ledger.jobs([job_id]).get(job_id), sql.counters()
     if not counters[BACKUP_JOB] < job_id <= counters["job"]:
         return job
     if job is None:
-        job = _stand_in(ledger, job_id, reports[0][1])
+        job = _stand_in(ledger, job_id, told[0][1])
     elif rows.submissions([job_id])[job_id].read_spec().script != STAND_IN:
         return None
     before = job.progress
-    if new := NONE.of(report.run.task for report, _ in reports) - before.tasks:
+    if new := NONE.of(each.report.run.task for each, _ in told) - before.tasks:
         job.finished_at = None
         grown = {"tasks": before.tasks | new, "waiting": before.waiting | new, "system_hold": before.system_hold | new}
         ledger.revise(job, replace(before, **grown))

@@ -19,10 +19,10 @@ def kill(ledger: Ledger, run: RunRow, ending: Literal["delete", "reschedule"]) -
         ledger.record(run.job_id, "killing", f"to {ending} it", run)
 
 
-def abandon(ledger: Ledger, runs: list[RunRow]) -> None:
+def abandon(ledger: Ledger, runs: list[RunRow], ending: Literal["delete", "reschedule"] = "delete") -> None:
     """End runs without waiting for their hosts, which are still told to kill them."""
     for run in runs:
-        kill(ledger, run, "delete")
+        kill(ledger, run, ending)
         ledger.touch(run).phase = "closed" if run.phase else ""
     finish(ledger, ((run, End(ledger.now, failure="killed")) for run in runs))
     for run in runs:

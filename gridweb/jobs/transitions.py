@@ -19,7 +19,7 @@ from gridweb.database import sql
 from gridweb.jobs import checkpoints, members, rows
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.progress import NONE, Progress
-from gridweb.jobs.results import Fate, judge, printable
+from gridweb.jobs.results import Fate, Result, judge, printable
 from gridweb.jobs.rows import JobRow, RunRow, RunState
 from gridweb.language.ranges import TaskSet
 from gridweb.scheduler.types import Placement
@@ -74,6 +74,15 @@ def adopt(ledger: Ledger, job: JobRow, runs: Sequence[RunRow], reason: str) -> N
     tasks = before.tasks.of(run.task for run in runs)
     moved = {"waiting": before.waiting - tasks, "live": before.live | tasks, "error": (before.error - tasks) or NONE}
     ledger.set_progress(job, replace(before, **moved))
+
+
+def reopen(ledger: Ledger, job: JobRow, run: RunRow) -> None:
+    """Have a done task wait on hold again, since its last run turns out to have been followed by another."""
+    result, before, task = msgspec.json.decode(run.result, type=Result), job.progress, job.progress.tasks.of([run.task])
+    ledger.touch(run).result = msgspec.json.encode(replace(result, fate="rescheduled")).decode()
+    job.finished_at, failed = None, before.failed - (result.fate == "failed")
+    marks = {mark: getattr(before, mark) | task for mark in ("waiting", "system_hold", "tried", "restarted")}
+    ledger.revise(job, replace(before, failed=failed, **marks))
 
 
 def _last_attempt(job: JobRow, task: int) -> int:

@@ -13,12 +13,11 @@ from gridweb.database import sql
 from gridweb.dispatch import advance, recall
 from gridweb.dispatch.models import HostState
 from gridweb.exports.models import Cursor
-from gridweb.jobs import rows, transitions
+from gridweb.jobs import rows
 from gridweb.jobs.changes import changing
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.models import Mail, Member
 from gridweb.jobs.rows import RUN_IDS
-from gridweb_agent.wire import End
 
 SKIPPED_IDS, SKIPPED_IDS_PER_SECOND = 1_000_000, 20
 EVENTS_PER_JOB = 5
@@ -72,9 +71,9 @@ def _launch_nothing_again(ledger: Ledger) -> None:
     """What was on its way counts as delivered, so it is lost unless its host recalls it."""
     Member.objects.filter(started_at=None).exclude(wanted="kill").update(order_serial=None, due_at=None)
     for run in rows.runs_where(rows.LIVE):
-        if run.phase == "gathering":
-            transitions.finish(ledger, [(run, End(ledger.now, failure="host", reason="the server was restored"))])
-        elif run.state == "running" or run.ending:
+        if run.phase == "gathering":  # its master host has most likely been given it since
+            ledger.touch(run).phase = "open"
+        if run.state == "running" or run.ending:
             ledger.order(run)  # it may have been suspended or resumed since
         else:
             ledger.acknowledge(run)

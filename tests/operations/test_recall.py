@@ -115,6 +115,38 @@ def test_each_attempt_is_recorded_and_a_task_that_waits_again_stays_on_hold(play
     assert [run.attempt for run in played.runs(twice)] == [1, 2]
 
 
+@pytest.mark.parametrize("began_before_the_backup", [True, False])
+@pytest.mark.parametrize("first_to_tell", ["node1", "node2"])
+@pytest.mark.parametrize("failure", ["cut_off", "killed", "lost"])
+def test_a_task_that_moved_is_known_where_it_now_runs(played, began_before_the_backup, first_to_tell, failure):
+    job = played.submit(**HERE)
+    old = launched(played.node1) if began_before_the_backup else []
+    with forgotten_by_a_restore():
+        old = old or launched(played.node1)
+        assert command(f"qalter -l hostname=node2 {job}").status == 0
+        played.end(job, exit_status=99)
+        (new,) = launched(played.node2)
+    old[0].report.end = End(time.time(), failure=failure)
+    for host in sorted(played.hosts, key=lambda host: host.name != first_to_tell):
+        tell(host, *((old, []) if host is played.node1 else ([], [new])))
+    assert (played.runs(job)[-1].key, played.runs(job)[-1].state) == (new.report.run, "running")
+    command("qrls -h s -u *", caller=ROOT)
+    run_cycle()
+    assert played.node1.poll().launches == played.node2.poll().launches == []
+    played.end(job)
+    assert states(played, job) == ["succeeded"]
+
+
+def test_a_host_recalls_why_it_killed_a_run(played):
+    moved, deleted = played.submit(**HERE), played.submit(**HERE)
+    with forgotten_by_a_restore():
+        past = launched(played.node1)
+    for each, ending in zip(past, ("reschedule", "delete"), strict=True):
+        each.ending, each.report.end = ending, End(time.time(), failure="killed")
+    tell(played.node1, past)
+    assert states(played, moved, deleted) == ["held", "deleted"]
+
+
 def test_a_host_recalls_only_its_own_runs_and_only_when_it_is_asked(played):
     job = played.submit(**HERE)
     with forgotten_by_a_restore():
@@ -125,7 +157,8 @@ def test_a_host_recalls_only_its_own_runs_and_only_when_it_is_asked(played):
     assert (played.runs(job), recall.owing()) == ([], [])
 
 
-def test_a_parallel_job_that_was_gathering_its_hosts_waits_on_hold_and_one_that_ran_goes_on(played):
+@pytest.mark.parametrize("has_begun", [True, False])
+def test_a_parallel_job_that_was_gathering_its_hosts_is_never_launched_again(played, has_begun):
     running = played.submit(parallel=Parallel("mpi", 5))
     played.settle(), played.settle()
     gathering = played.submit(parallel=Parallel("mpi", 6))
@@ -134,10 +167,15 @@ def test_a_parallel_job_that_was_gathering_its_hosts_waits_on_hold_and_one_that_
     assert [played.runs(job)[0].phase for job in (running, gathering)] == ["open", "gathering"]
     with forgotten_by_a_restore():
         pass
+    jobs = [running, gathering] if has_begun else [running]
+    held = [Recalled(RunReport(RunKey(job, 1, 1), start=Start(time.time(), "/out", "/err")), "") for job in jobs]
+    holding = [RunKey(job, 1, 1, member) for job in jobs for member in (0, SEAT)]
     for host in played.hosts:
-        agents.report(host.agent, Reports(recalled=[], holding=[RunKey(running, 1, 1, member) for member in (0, SEAT)]))
+        agents.report(host.agent, Reports(recalled=held, holding=holding))
         host.report(load=LOAD)
+    command("qrls -h s -u *", caller=ROOT)
     played.settle(), played.settle()
-    assert states(played, running, gathering) == ["running", "held"]
+    assert states(played, running, gathering) == ["running", "running" if has_begun else "failed"]
+    assert len(played.runs(gathering)) == 1
     played.end(running), played.settle()
     assert states(played, running) == ["succeeded"]
