@@ -120,6 +120,7 @@ def edit_a_queue_against_someone_else_and_revert(cluster, tab):
     expect(tab.locator("#changes li").first).to_contain_text("Reverts change")
     tab.goto("/scheduler")
     expect(tab.locator(".decisions")).to_contain_text("2.1")
+    assert tab.locator("#lately .card").first.evaluate("card => card.scrollWidth <= card.clientWidth")
     tab.get_by_role("link", name="The slowest").click()
     audit(tab)
 
