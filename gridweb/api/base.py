@@ -13,6 +13,7 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from gridweb.accounts.caller import Caller
+from gridweb.database.fullness import disk_full
 from gridweb.language.errors import STATUSES, Invalid, Refusal
 from gridweb.language.typed import convert
 from gridweb.services.identity import identify_user
@@ -88,8 +89,8 @@ class OpenEndpoint(APIView):
     metadata_class = None
 
     def handle_exception(self, exc: Exception) -> Any:
-        if isinstance(exc, Refusal):
-            return problem(STATUSES[exc.code], exc.code, exc.message, exc.field)
+        if refusal := exc if isinstance(exc, Refusal) else disk_full(exc):
+            return problem(STATUSES[refusal.code], refusal.code, refusal.message, refusal.field)
         if isinstance(exc, APIException):
             return problem(exc.status_code, exc.default_code, str(exc.detail))
         log.error("%s %s failed", self.request.method, self.request.path, exc_info=exc)

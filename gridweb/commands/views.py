@@ -7,6 +7,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 
 from gridweb.commands.call import Call, Invocation, Need
+from gridweb.database.fullness import disk_full
 from gridweb.language.errors import NotFound, Refusal
 from gridweb.parking import park
 from gridweb.services.identity import identify_user
@@ -26,7 +27,9 @@ def run_command(request: HttpRequest, name: str) -> HttpResponse:
         run(name, call)
     except Need as need:
         return _answer(need=need.what, text=need.text, note=need.note)
-    except Exception:
+    except Exception as error:
+        if full := disk_full(error):
+            return _answer(stderr=f"error: {full.message}\n", status=1)
         log.exception("%s failed for %s", name, call.caller)
         return _answer(stderr=f"error: the server failed to run {name}; its log has the details\n", status=1)
     if call.topic and not (call.stdout or call.stderr) and (parked := park(request, POLL_SECONDS, call.topic)):

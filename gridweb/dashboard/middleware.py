@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from gridweb.accounts.content_policy import POLICY
 from gridweb.dashboard.responses import NEWS_COOKIE, Visit, from_htmx, page, redirect, toast
 from gridweb.dashboard.sessions import COOKIE, sign_in_page
+from gridweb.database.fullness import disk_full
 from gridweb.language.errors import STATUSES, Refusal
 from gridweb.services.accounts import signed_in
 
@@ -17,6 +18,7 @@ TITLES = {
     "conflict": "That cannot be done now",
     "limit_reached": "A limit is reached",
     "unavailable": "No answer",
+    "disk_full": "The disk is full",
 }
 
 
@@ -52,9 +54,9 @@ class DashboardMiddleware:
         return response
 
     def process_exception(self, request: Visit, exception: Exception) -> HttpResponse | None:
-        if not isinstance(exception, Refusal):
+        if not (refusal := exception if isinstance(exception, Refusal) else disk_full(exception)):
             return None
         if from_htmx(request):
-            return toast(exception.message, "danger")
-        status, title = STATUSES[exception.code], TITLES[exception.code]
-        return page(request, "refusal.html", {"status": status, "title": title, "message": exception.message}, status)
+            return toast(refusal.message, "danger")
+        status, title = STATUSES[refusal.code], TITLES[refusal.code]
+        return page(request, "refusal.html", {"status": status, "title": title, "message": refusal.message}, status)

@@ -3,7 +3,7 @@
 from typing import Self
 
 STATUSES = {"invalid": 400, "unauthenticated": 401, "denied": 403, "not_found": 404, "conflict": 409}  # in HTTP
-STATUSES |= {"limit_reached": 429, "unavailable": 503}
+STATUSES |= {"limit_reached": 429, "unavailable": 503, "disk_full": 507}
 
 
 class Refusal(Exception):
@@ -48,3 +48,7 @@ class Unavailable(Refusal):
     """The host that could answer does not."""
 
     code = "unavailable"
+
+
+class DiskFull(Refusal):
+    code = "disk_full"

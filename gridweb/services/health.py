@@ -1,6 +1,7 @@
 """Whether this server can do its work. Anyone may ask, so it tells nothing else."""
 
 import shutil
+import sqlite3
 import time
 from typing import Literal
 
@@ -52,7 +53,7 @@ def check(with_scheduler: bool = True) -> Health:
         current()
         if with_scheduler and not is_scheduling():
             failing.append("scheduler")
-    except Error:
+    except (Error, sqlite3.Error):  # the hot statements bypass Django
         failing.append("database")
     if not settings.DATABASE_URL and shutil.disk_usage(settings.DATA).free < LEAST_FREE_BYTES:
         failing.append("disk")

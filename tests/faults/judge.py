@@ -7,7 +7,7 @@ from typing import NamedTuple
 LOST = 22
 # Why an attempt may have been made again without having run: a full disk, or a slave host that was away.
 RETRY_CAUSES = "No space left on device", "did not take it"
-TASK_REFUSALS = "cannot reach the Gridweb server", "the server failed", "No space left on device"
+TASK_REFUSALS = "cannot reach the Gridweb server", "the server failed", "disk is full", "No space left on device"
 
 
 @dataclass
