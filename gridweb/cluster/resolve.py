@@ -69,6 +69,7 @@ def resolve(inventory: Inventory, stamp: str) -> Configuration:
             ),
             calendars={name: policies.calendar(name, values) for name, values in each(CALENDAR)},
             sharing=policies.sharing(inventory, conf, scheduler),
+            admin_hosts=frozenset(inventory[ADMIN_HOST]),
         ),
         settings=settings(conf, scheduler),
         queues=frozenset(inventory[QUEUE]),
@@ -81,7 +82,6 @@ def resolve(inventory: Inventory, stamp: str) -> Configuration:
         default_projects={name: values["default_project"] for name, values in each(USER)},
         managers=frozenset(inventory[MANAGER]),
         operators=frozenset(inventory[OPERATOR]),
-        admin_hosts=frozenset(inventory[ADMIN_HOST]),
         report_variables={
             name: tuple(attributes[variable].name for variable in values["report_variables"])
             for name, values in each(HOST)

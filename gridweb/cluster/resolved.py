@@ -140,7 +140,6 @@ class Configuration:
     default_projects: Mapping[str, str | None]  # for each user object
     managers: frozenset[str]
     operators: frozenset[str]
-    admin_hosts: frozenset[str]
     report_variables: Mapping[str, tuple[str, ...]]  # of each host that has any
     usage_scaling: Mapping[str, Mapping[str, float]]  # likewise
 

@@ -36,6 +36,15 @@ def create_cluster(manager: str, host: str) -> None:
     save(plan(draft), SERVER)
 
 
+@transaction.atomic
+def enrol_server(host: str) -> None:
+    """A server's machine is an admin host, since users have their roles there in any case."""
+    if Stamp.objects.exists():
+        draft = new_draft()
+        draft.add(ADMIN_HOST, ADMIN_HOST.parse_name(host))
+        save(plan(draft), SERVER)
+
+
 def enrol_host(name: str, processors: int, submit_only: bool) -> None:
     enrol_hosts({name: processors}, submit_only)
 

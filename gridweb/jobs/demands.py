@@ -16,7 +16,7 @@ from gridweb.scheduler.types import Demand, Requests
 from gridweb_agent.wire import Account
 
 
-def demand_for(configuration: Configuration, owner: Account, spec: JobSpec, barred: tuple[str, ...] = ()) -> Demand:
+def demand_for(configuration: Configuration, owner: Account, spec: JobSpec, role_withheld: bool = False) -> Demand:
     hard = parse_requests(configuration, spec.resources, "resources")
     soft = parse_requests(configuration, spec.soft_resources, "soft_resources")
     if "slots" in dict(soft) or ("slots" in dict(hard) and spec.parallel):
@@ -49,7 +49,7 @@ def demand_for(configuration: Configuration, owner: Account, spec: JobSpec, barr
         deadline=spec.deadline,
         advance_reservation=spec.advance_reservation,
         checkpoint=spec.checkpoint,
-        barred_hosts=barred,
+        role_withheld=role_withheld,
     )
 
 

@@ -59,9 +59,9 @@ class Eligibility:
         if demand.master_queues:
             words = f"its master asks only for the queues {','.join(demand.master_queues)}"
             yield Rule(self.outside(demand.master_queues), words, "master")
-        if demand.barred_hosts:
+        if demand.role_withheld:
             words = "it would have its owner's role on this admin host, and came from a host that is none"
-            barred = (index for (_, host), index in self.layout.indexes.items() if host in demand.barred_hosts)
+            barred = (index for (_, host), index in self.layout.indexes.items() if host in self.cluster.admin_hosts)
             yield Rule(self.layout.mask(barred), words)
         yield from self._type_rules(demand)
         if demand.checkpoint:

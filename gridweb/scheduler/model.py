@@ -200,6 +200,7 @@ class Cluster:
     quota_sets: tuple[tuple[QuotaRule, ...], ...] = ()  # those that are enabled
     calendars: Mapping[str, Calendar] = field(default_factory=dict)
     sharing: Sharing = Sharing()
+    admin_hosts: frozenset[str] = frozenset()
     queues: Mapping[str, Mapping[str, QueueInstance]] = field(init=False, repr=False, compare=False)  # then by host
 
     def __post_init__(self) -> None:

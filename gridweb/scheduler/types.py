@@ -33,7 +33,7 @@ class Demand(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True):
     deadline: float | None = None
     advance_reservation: int | None = None
     checkpoint: str | None = None
-    barred_hosts: tuple[str, ...] = ()  # where it would get a role that its submitter could not prove
+    role_withheld: bool = False  # on an admin host it would get a role that its submitter could not prove
 
 
 class WaitingJob(msgspec.Struct, frozen=True, gc=False):

@@ -19,9 +19,9 @@ from django.core.management import call_command
 from django.urls import get_resolver
 from OpenSSL import SSL
 
-from gridweb.accounts.address import address
+from gridweb.accounts.address import address, server_host
 from gridweb.accounts.caller import Caller
-from gridweb.cluster.setup import create_cluster
+from gridweb.cluster.setup import create_cluster, enrol_server
 from gridweb.dispatch import hosts
 from gridweb.server import background, sockets, tls
 from gridweb.server.application import build_application
@@ -47,6 +47,7 @@ def serve(
     address.browser_url = (options.url or address.browser_url).rstrip("/")
     admin = local_caller(os.geteuid())
     create_cluster(admin.name, admin.host)
+    enrol_server(admin.host)
     background.follow_log_level()
     if extra:
         extra(admin)
@@ -81,6 +82,7 @@ def work() -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, STOPPING)  # before any thread starts
     with _database_ready(data):
         background.follow_log_level()
+    enrol_server(server_host())
     _tune()
     background.start(serves=False)
     print(f"A Gridweb worker is up, with its log in {data}. Ctrl-C stops it.", flush=True)

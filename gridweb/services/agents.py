@@ -84,7 +84,7 @@ def join(request: JoinRequest) -> JoinReply:
             lost.give_up_all(ledger, host)
             if request.disabled:
                 host_faults.disable(ledger, host, "its host joined with --disabled")
-        unproven = host in before.admin_hosts and not token.label
+        unproven = host in before.cluster.admin_hosts and not token.label
         credential = credentials.issue_to_host(Agent(host, request.only_user, unproven))
     log.info("host %s has joined", host)
     return JoinReply(host, credential)

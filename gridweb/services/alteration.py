@@ -16,8 +16,8 @@ from gridweb.language.spec import JobSpec
 from gridweb.language.validation import checked
 from gridweb.scheduler.types import Explanation
 from gridweb.services.jobs import existing_job
-from gridweb.services.pe_tasks import require_outside_barred_hosts
-from gridweb.services.permissions import hosts_barred_to, is_operator, may_look_inside, require_deadline_user
+from gridweb.services.pe_tasks import require_no_role_gained
+from gridweb.services.permissions import is_operator, is_role_withheld, may_look_inside, require_deadline_user
 from gridweb.services.submission import Submitted, explain_demand, submit
 from gridweb.services.targets import Chosen, Outcome, Target, act
 from gridweb.services.verification import check_alteration
@@ -46,8 +46,8 @@ def alter(caller: Caller, targets: Sequence[Target], edit: Edit, users: Collecti
 
 def preview(job_id: int, edit: Edit) -> Explanation:
     """Whether the job, so changed, would find room now, later or never. Holds and dependencies aside."""
-    barred, submission = existing_job(job_id).demand.barred_hosts, rows.submissions([job_id])[job_id]
-    return explain_demand(demand_for(current(), submission.read_submitter(), edit(submission.read_spec()), barred))
+    withheld, submission = existing_job(job_id).demand.role_withheld, rows.submissions([job_id])[job_id]
+    return explain_demand(demand_for(current(), submission.read_submitter(), edit(submission.read_spec()), withheld))
 
 
 def _alter(ledger: Ledger, caller: Caller, job: JobRow, edit: Edit) -> bool:
@@ -60,7 +60,7 @@ def _alter(ledger: Ledger, caller: Caller, job: JobRow, edit: Edit) -> bool:
     _check_changes(caller, job, changed, raised=after.priority > max(before.priority, 0))
     check_alteration(before, after, changed)
     demand = demand_for(
-        current(), submission.read_submitter(), after, hosts_barred_to(caller) or job.demand.barred_hosts
+        current(), submission.read_submitter(), after, is_role_withheld(caller) or job.demand.role_withheld
     )
     categories.store([demand])
     job.name, job.mail_when, job.category_id = after.name or "", after.mail_when, categories.category_of(demand)
@@ -83,7 +83,7 @@ def _check_changes(caller: Caller, job: JobRow, changed: list[str], raised: bool
         if field in OWNERS_ONLY and caller.name != job.owner:
             raise Denied(f'denied: "{caller.name}" must be the owner of job {job.id} to change its {field}', field)
     if OWNERS_ONLY.intersection(changed):  # a run that is on its way would start with the change
-        require_outside_barred_hosts(caller, job.id)
+        require_no_role_gained(caller, job.id)
     if raised and not is_operator(caller):
         raise Denied(f'denied: "{caller.name}" must be operator to increase job priority', "priority")
     if "override_tickets" in changed and not is_operator(caller):

@@ -4,7 +4,6 @@ Each change is one transaction. With `dry_run` it meets every check and tells it
 A `version`, where given, must be the one that the object still has.
 """
 
-import socket
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any
 
 from django.db import transaction
 
+from gridweb.accounts.address import server_host
 from gridweb.accounts.caller import Caller
 from gridweb.cluster import history
 from gridweb.cluster.attributes import AttributeChange, How, Remark, purged
@@ -26,7 +26,6 @@ from gridweb.dispatch import hosts, queue_states
 from gridweb.jobs.holdings import holdings
 from gridweb.language.configuration.types import HostOrGroup
 from gridweb.language.errors import Conflict, Invalid, NotFound
-from gridweb.language.hostnames import host_key
 from gridweb.services.permissions import require_manager, require_operator
 
 Given = Mapping[str, Any]  # settings by field, each as JSON or as its qconf text
@@ -259,7 +258,7 @@ def _check_nothing_is_stranded(planned: Plan) -> None:
         if each.name in used.get(each.kind, ()):
             what = "it cannot be deleted" if each.action == "removed" else "its type and consumable cannot change"
             raise Conflict(f"denied: {each.kind.title(each.name)} is still used by unfinished jobs, so {what}")
-        if each.kind is ADMIN_HOST and each.name == host_key(socket.gethostname()):
+        if each.kind is ADMIN_HOST and each.name == server_host():
             raise Conflict(f'denied: can\'t delete master host "{each.name}" from admin host list')
 
 

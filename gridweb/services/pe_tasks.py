@@ -17,7 +17,7 @@ from gridweb.language.spec import JobSpec
 from gridweb.language.validation import checked
 from gridweb.services.descriptions import RunEnd, describe_end
 from gridweb.services.jobs import existing_job
-from gridweb.services.permissions import hosts_barred_to
+from gridweb.services.permissions import is_role_withheld
 from gridweb.services.submission import check_key
 from gridweb_agent.wire import RunKey, encode
 
@@ -78,15 +78,15 @@ def own_job(caller: Caller, job_id: int) -> JobRow:
     job = existing_job(job_id)
     if job.owner != caller.name:
         raise Denied(f'"{caller.name}" is not the owner of job {job_id}')
-    require_outside_barred_hosts(caller, job_id)
+    require_no_role_gained(caller, job_id)
     return job
 
 
-def require_outside_barred_hosts(caller: Caller, job_id: int) -> None:
+def require_no_role_gained(caller: Caller, job_id: int) -> None:
     """To type into a job is to run there."""
-    if barred := hosts_barred_to(caller):
+    if is_role_withheld(caller):
         runs = rows.live_runs([job_id]).get(job_id, ())
-        if any(part.host in barred for run in runs for part in run.grant.parts):
+        if any(part.host in current().cluster.admin_hosts for run in runs for part in run.grant.parts):
             raise Denied(f'denied: job {job_id} has its owner\'s role on an admin host, and "{caller.host}" is none')
 
 

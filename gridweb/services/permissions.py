@@ -1,6 +1,5 @@
 """Who may do what. A manager may do all that an operator may."""
 
-from gridweb.accounts.address import server_host
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.current import current
 from gridweb.language.errors import Denied
@@ -9,7 +8,7 @@ from gridweb.scheduler.access import is_listed
 
 def _trusted(caller: Caller) -> bool:
     # Root on an execution host can become any of its users, so its word alone confers no role.
-    return not caller.vouched or (caller.host in current().admin_hosts and not caller.unproven)
+    return not caller.vouched or (caller.host in current().cluster.admin_hosts and not caller.unproven)
 
 
 def is_manager(caller: Caller) -> bool:
@@ -21,12 +20,10 @@ def is_operator(caller: Caller) -> bool:
     return (caller.name in configuration.operators or caller.name in configuration.managers) and _trusted(caller)
 
 
-def hosts_barred_to(caller: Caller) -> tuple[str, ...]:
-    """Where a job would give the caller a role that is withheld now: on an admin host, its owner's name is enough."""
+def is_role_withheld(caller: Caller) -> bool:
+    """Their jobs are then kept off the admin hosts, where the owner's name is enough for that role."""
     configuration = current()
-    if _trusted(caller) or not (caller.name in configuration.managers or caller.name in configuration.operators):
-        return ()
-    return tuple(sorted({*configuration.admin_hosts, server_host()}))
+    return (caller.name in configuration.managers or caller.name in configuration.operators) and not _trusted(caller)
 
 
 def require_manager(caller: Caller) -> None:

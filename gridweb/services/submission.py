@@ -28,7 +28,7 @@ from gridweb.language.validation import checked
 from gridweb.scheduler.access import admits_user
 from gridweb.scheduler.types import Demand, Explanation
 from gridweb.services.advance import admit
-from gridweb.services.permissions import hosts_barred_to, is_operator, require_deadline_user
+from gridweb.services.permissions import is_operator, is_role_withheld, require_deadline_user
 from gridweb.services.verification import verified
 from gridweb_agent.wire import encode
 
@@ -147,7 +147,7 @@ def _prepare(configuration: Configuration, caller: Caller, given: JobSpec) -> Pr
     tasks = TaskSet.covering(parse_ranges(spec.tasks)) if spec.tasks is not None else ONLY_TASK
     if 0 < (most := configuration.settings.max_aj_tasks) < len(tasks):
         raise Invalid(f"job rejected: you tried to submit a job with more than {most} tasks", "tasks")
-    demand = demand_for(configuration, caller.account, spec, hosts_barred_to(caller))
+    demand = demand_for(configuration, caller.account, spec, is_role_withheld(caller))
     if spec.advance_reservation:
         admit(demand, spec.advance_reservation)
     return Prepared(spec, encode(spec).decode(), demand, tasks)

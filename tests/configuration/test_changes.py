@@ -25,7 +25,7 @@ def test_a_cluster_is_created_only_once(cluster):
     before = current()
     create_cluster("intruder", "elsewhere")
     assert current() is before
-    assert (before.managers, before.admin_hosts) == ({"boss"}, {"master"})
+    assert (before.managers, before.cluster.admin_hosts) == ({"boss"}, {"master"})
 
 
 def test_a_host_joins_with_a_slot_for_each_processor_and_rejoins_as_the_admin_left_it(boss):

@@ -3,6 +3,7 @@ import pwd
 
 import pytest
 
+from gridweb.cluster import setup
 from gridweb.cluster.kinds.hosts import ADMIN_HOST
 from gridweb.cluster.kinds.people import MANAGER, OPERATOR
 from gridweb.dispatch import hosts
@@ -107,6 +108,13 @@ def test_a_job_cannot_carry_a_borrowed_name_to_an_admin_host(played, borrowed):
     places = [[run.host for run in played.runs(job)] for job in (carried, altered, own, bobs, anywhere)]
     assert places == [[], [], ["node2"], ["node2"], ["node1"]]
     assert "admin host" in submission.preview(borrowed, JobSpec(command="true", queues=["*@node2"])).summary
+
+
+def test_a_borrowed_name_is_kept_off_a_server_that_starts_while_its_job_waits(played, borrowed):
+    carried, own = (played.submit(caller, resources={"hostname": "node1"}) for caller in (borrowed, ALICE))
+    setup.enrol_server("node1")
+    played.settle()
+    assert [len(played.runs(job)) for job in (carried, own)] == [0, 1]
 
 
 def test_a_borrowed_name_cannot_reach_into_a_job_on_an_admin_host(played, borrowed):
