@@ -6,6 +6,7 @@ from django.db.models import F
 
 from gridweb.cluster.current import current
 from gridweb.database import sql
+from gridweb.dispatch import mirror
 from gridweb.exports.tasks import EXPORTS
 from gridweb.jobs.models import Event, Job, Receipt, Run, Submission
 from gridweb.language.errors import Conflict
@@ -102,6 +103,22 @@ def test_a_job_stays_while_its_host_has_yet_to_hear_of_its_kill(played, keeping_
     assert left() == [job, new]
     played.settle()
     assert left() == [new]
+
+
+def test_a_standby_that_has_not_looked_since_before_the_pruning_frees_the_slots(played, keeping_a_month, monkeypatch):
+    job = played.submit()
+    played.settle()
+    with mirror.up_to_date() as standby:
+        assert len(standby.live) == 1
+    monkeypatch.setattr(mirror, "_mirror", None)
+    played.end(job), age(40)
+    new = played.submit(hold=True)
+    add_up()
+    assert left() == [new]
+    standby.caught_up_at = time.time() - 40 * DAY
+    monkeypatch.setattr(mirror, "_mirror", standby)
+    with mirror.up_to_date() as taking_over:
+        assert taking_over.live == {}
 
 
 def test_a_key_is_forgotten_with_its_job(played, keeping_a_month):
