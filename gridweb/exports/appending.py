@@ -49,6 +49,7 @@ def append(cursor: Cursor, path: Path, heading: bytes, lines: bytes, last_event:
 def _cut_unfinished(cursor: Cursor) -> None:
     if cursor.unfinished:
         mark = msgspec.json.decode(cursor.unfinished, type=Mark)
+        _save(cursor, cursor.event, mark)  # fails for a server that was replaced: the write may be its successor's
         for path in _candidates(Path(mark.path)):
             with suppress(FileNotFoundError):
                 if (found := path.stat()).st_ino == mark.inode:

@@ -14,6 +14,8 @@ from gridweb.database import dialect, fence, sql
 from gridweb.database.board import board
 from gridweb.dispatch import cycle, mirror
 from gridweb.dispatch.cycle import run_cycle
+from gridweb.exports import appending
+from gridweb.exports.models import Cursor
 from gridweb.jobs import rows
 from gridweb.language.errors import Conflict
 from gridweb.saved.models import JobTemplate
@@ -135,6 +137,17 @@ def test_a_scheduler_that_was_replaced_while_it_planned_commits_nothing(played, 
     lease.gain(sql.counters()[fence.EPOCH])
     lease.act(run_cycle)
     assert len(played.runs(job)) == 1
+
+
+@pytest.mark.postgresql
+def test_a_scheduler_that_was_replaced_cuts_nothing_off_its_successors_export(played, tmp_path):
+    lease, file = fence.Lease(), tmp_path / "accounting"
+    lease.gain(sql.advance(fence.EPOCH)[0])
+    sql.advance(fence.EPOCH)
+    file.write_bytes(b"being written\n")
+    cursor = Cursor("accounting", unfinished=encode(appending.Mark(str(file), file.stat().st_ino, 0)).decode())
+    lease.act(lambda: appending.append(cursor, file, b"", b"", 1))
+    assert file.read_bytes() == b"being written\n"
 
 
 def test_a_mirror_follows_another_servers_scheduler(played, monkeypatch):
