@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from django.db import transaction
 
 from gridweb.cluster.changes import new_draft, plan, save
+from gridweb.cluster.current import current
 from gridweb.cluster.description import OVERRIDES
 from gridweb.cluster.groups import hosts_in, resolve_groups
 from gridweb.cluster.inventory import Draft
@@ -39,7 +40,7 @@ def create_cluster(manager: str, host: str) -> None:
 @transaction.atomic
 def enrol_server(host: str) -> None:
     """A server's machine is an admin host, since users have their roles there in any case."""
-    if Stamp.objects.exists():
+    if Stamp.objects.exists() and host not in current().cluster.admin_hosts:
         draft = new_draft()
         draft.add(ADMIN_HOST, ADMIN_HOST.parse_name(host))
         save(plan(draft), SERVER)
