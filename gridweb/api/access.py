@@ -93,7 +93,7 @@ urlpatterns = [
     path("users/actions", UserActions.as_view()),
     path("host-credentials", HostCredentials.as_view()),
     path("host-credentials/revoke", Revocations.as_view()),
-    # For the `gridweb` command: an agent relays only POST requests under commands/.
+    # For the `gridweb` command, whose connection posts under commands/.
     path("commands/gridweb/me", PostedMe.as_view(schema=None)),
     path("commands/gridweb/password", Passwords.as_view(schema=None)),
     path("commands/gridweb/user", UserActions.as_view(schema=None)),

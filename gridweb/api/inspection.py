@@ -27,7 +27,5 @@ class InspectCommand(Endpoint):
 
 urlpatterns = [
     path("jobs/<int:job>/inspection", JobInspection.as_view()),
-    path(
-        "commands/gridweb/inspect/<int:job>", InspectCommand.as_view()
-    ),  # an agent relays only what is under commands/
+    path("commands/gridweb/inspect/<int:job>", InspectCommand.as_view()),
 ]
