@@ -5,7 +5,6 @@ That is SQLite, or with GRIDWEB_TEST_DATABASE=postgresql a PostgreSQL that each 
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -16,9 +15,6 @@ import django
 import pytest
 
 from support.services import PostgreSQL, Redis
-
-# A shell's background job ignores SIGINT, and so would every server that a test stops with it.
-signal.signal(signal.SIGINT, signal.default_int_handler)
 
 DATABASE = os.environ.get("GRIDWEB_TEST_DATABASE", "sqlite")
 POSTGRESQL = PostgreSQL() if DATABASE == "postgresql" else None

@@ -14,6 +14,9 @@ from pathlib import Path
 
 import httpx
 
+# A shell's background job ignores SIGINT, and so would every server that a test stops with it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 BIN = Path(sys.executable).parent
 GIVEN_PORTS = deque(maxlen=100)
 
