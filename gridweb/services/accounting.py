@@ -21,7 +21,7 @@ from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import Time
 from gridweb.services.descriptions import RunInfo, describe_run
 from gridweb.services.jobs import AMONG_IDS, SEARCHED_JOBS, Id, Text, few_ids
-from gridweb.summaries.hours import first_run_since
+from gridweb.summaries.blocks import WIDTH, spans_since
 from gridweb.summaries.models import KEYS
 from gridweb.summaries.sources import PRUNED_UNTIL, RECORDS, SUMMARIES, SUMS
 from gridweb_agent.wire import End, decode
@@ -46,6 +46,7 @@ NAMED = f"""
 """
 
 Tests = dict[str, object]  # conditions in SQL, each with its value
+Spans = list[tuple[int, int]]  # first and last run ids
 
 
 class RecordFilter(msgspec.Struct, forbid_unknown_fields=True):
@@ -117,19 +118,24 @@ class Total(msgspec.Struct):
 
 def records(wanted: RecordFilter, after: int = 0, limit: int = rows.MAX_ID) -> list[Record]:
     """In order of dispatch, from the one after the run with the id `after`."""
-    first, last = _span(wanted)
-    first = max(first, min(after + 1, rows.MAX_ID))
-
-    def page(tests: Tests) -> list[Record]:
-        return _matching(wanted, {"id >= %s": first, "id <= %s": last} | tests, limit)
-
+    spans = _spans(wanted, after)
     if limit < rows.MAX_ID:
         if few := _narrowing(wanted, limit):
-            return page(few)
-        # Where matches are common, the very next records fill the page.
-        if len(found := page({"id <= %s": min(last, first + LOOK_AHEAD * limit)})) == limit:
+            return _matching(wanted, _within(spans) | few, limit)
+        if len(found := _look_ahead(wanted, spans, limit)) == limit:
             return found
-    return page(_narrowing(wanted, FEW))
+    return _matching(wanted, _within(spans) | _narrowing(wanted, FEW), limit)
+
+
+def _look_ahead(wanted: RecordFilter, spans: Spans, limit: int) -> list[Record]:
+    """Where matches are common, the very next records fill the page."""
+    found: list[Record] = []
+    for first, last in spans[:limit]:
+        edge = min(last, first + max(LOOK_AHEAD * limit, 2 * WIDTH))
+        found += _matching(wanted, _within([(first, edge)]), limit - len(found))
+        if len(found) == limit or edge < last:
+            break
+    return found
 
 
 def search(wanted: RecordFilter, after: int, limit: int, thorough: bool) -> tuple[list[Record], int | None]:
@@ -189,8 +195,7 @@ def totals(wanted: RecordFilter, by: Sequence[Dimension] = ()) -> list[Total]:
     source, tests = SUMMARIES.rows, _of_keys(wanted)
     if (of_runs := _of_runs(wanted)) or "advance_reservation" in by:
         _check_not_pruned(wanted)
-        first, last = _span(wanted)
-        source, tests = RECORDS, tests | of_runs | {"id >= %s": first, "id <= %s": last} | _narrowing(wanted, FEW)
+        source, tests = RECORDS, tests | of_runs | _within(_spans(wanted)) | _narrowing(wanted, FEW)
     condition, values = _all_of(tests)
     columns = [*(f'"{key}"' for key in by), "coalesce(sum(runs), 0)", *(total(name) for name in SUMS[1:])]
     grouping = f"GROUP BY {sql.quoted(by)} ORDER BY {sql.quoted(by)}" if by else ""
@@ -229,7 +234,11 @@ def _of_runs(wanted: RecordFilter) -> Tests:
     return _given(tests)
 
 
-def _span(wanted: RecordFilter) -> tuple[int, int]:
+def _within(spans: Spans) -> Tests:
+    return {"id >= %s": spans[0][0], "id <= %s": spans[-1][1]} if spans else {"id < %s": 0}
+
+
+def _spans(wanted: RecordFilter, after: int = 0) -> Spans:
     """The ids between which all wanted runs lie, as the summaries know them."""
     first, last = 0, rows.MAX_ID
     if keys := _of_keys(wanted):
@@ -237,9 +246,10 @@ def _span(wanted: RecordFilter) -> tuple[int, int]:
         ends = "coalesce(min(first_run), 1), coalesce(max(last_run), 0)"
         ((first, last),) = sql.select(f"SELECT {ends} FROM {SUMMARIES.rows} WHERE {among}", values)
     reserved_at = wanted.advance_reservation and advance.submitted_at(wanted.advance_reservation)
-    if since := wanted.ended_after or wanted.started_after or reserved_at:
-        first = max(first, first_run_since(since) or rows.MAX_ID)
-    return first, last
+    since = wanted.ended_after or wanted.started_after or reserved_at
+    spans = spans_since(since) if since else [(first, last)]
+    clipped = ((max(start, first, after + 1), min(end, last)) for start, end in spans)
+    return [(start, end) for start, end in clipped if start <= end]
 
 
 def _narrowing(wanted: RecordFilter, too_many: int) -> Tests:

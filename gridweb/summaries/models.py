@@ -48,6 +48,8 @@ class DailyUse(models.Model):
         constraints = [models.UniqueConstraint(fields=["day", "owner", "project", "queue"], name="one_daily_use")]
 
 
-class Hour(models.Model):
-    ended_in = models.BigIntegerField(primary_key=True)  # hours since 1970
-    first_run = models.BigIntegerField()
+class Block(models.Model):
+    """Runs with neighbouring ids."""
+
+    block = models.BigIntegerField(primary_key=True)
+    last_end = models.FloatField()

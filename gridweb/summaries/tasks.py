@@ -2,11 +2,11 @@
 
 from celery import shared_task
 
+from gridweb.summaries.blocks import BLOCKS
 from gridweb.summaries.days import DAYS
-from gridweb.summaries.hours import HOURS
 from gridweb.summaries.sources import SUMMARIES
 
-TALLIES = SUMMARIES, DAYS, HOURS
+TALLIES = SUMMARIES, DAYS, BLOCKS
 
 
 @shared_task

@@ -13,10 +13,10 @@ from gridweb.exports.tasks import written_up_to
 from gridweb.jobs.models import Job, Receipt
 from gridweb.jobs.progress import Progress
 from gridweb.summaries.days import DAY
-from gridweb.summaries.hours import HOUR
 from gridweb.summaries.sources import PRUNED_UNTIL
 from gridweb.summaries.tasks import TALLIES
 
+HOUR = 3600
 BATCH = 500  # tasks in one transaction, or else one array
 # A host that has yet to hear of a kill is told from the run's row.
 OLD = f"""

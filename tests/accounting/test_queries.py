@@ -6,6 +6,7 @@ from django.db import connection
 
 from gridweb.services import accounting
 from gridweb.services.accounting import RecordFilter, records, totals
+from gridweb.summaries.blocks import spans_since
 from gridweb.summaries.models import KEYS
 from gridweb.summaries.tasks import add_up
 from support.cluster import ALICE, BOB
@@ -66,6 +67,17 @@ def test_pages_of_any_size_hold_every_match_in_order(played, monkeypatch):
             found += page
         assert found == list(filter(fits, everything))
         assert totals(wanted)[0].runs == len(found)
+
+
+def test_a_long_run_does_not_make_a_recent_page_read_the_old_records(played):
+    run(played, ALICE, name="long")
+    copy_jobs([1], 3000, 30 * 86400)
+    add_up()
+    since = time.time() - 86400
+    (long_first, long_last), (first, last) = spans_since(since)
+    assert (long_first, long_last) == (0, 255) and last - first < 512
+    found = records(RecordFilter(ended_after=since), limit=50)
+    assert found == [record for record in records(RecordFilter()) if record.run.ended_at >= since][:50]
 
 
 @pytest.mark.sqlite

@@ -8,10 +8,10 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="Hour",
+            name="Block",
             fields=[
-                ("ended_in", models.BigIntegerField(primary_key=True, serialize=False)),
-                ("first_run", models.BigIntegerField()),
+                ("block", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("last_end", models.FloatField()),
             ],
         ),
         migrations.CreateModel(
