@@ -27,7 +27,7 @@ def anchors(page):
 @pytest.mark.parametrize("page", [README, *DOCS], ids=lambda page: page.name)
 def test_each_link_resolves(page):
     def resolves(file, anchor):
-        return (not anchor or anchor in anchors(file)) if file.exists() else file.name == "performance.md"
+        return file.exists() and (not anchor or anchor in anchors(file))
 
     assert [link for link in links(page) if not resolves(*link)] == []
 
