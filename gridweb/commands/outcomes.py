@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from gridweb.commands.call import Call
-from gridweb.language.ranges import TaskSet
+from gridweb.language.ranges import TaskSet, ranges_text
 from gridweb.services.targets import Outcome
 
 MAX_TASK_LINES = 1000  # more tasks than this are told as ranges
@@ -37,8 +37,7 @@ def unknown_task(outcome: Outcome) -> str:
     ranges = outcome.target.tasks
     if len(ranges) == 1 and len(ranges[0]) == 1:
         return f'job "{outcome.job.id}" task "{ranges[0].start}" does not exist'
-    written = ",".join(f"{piece.start}-{piece.stop - 1}:{piece.step}" for piece in ranges)
-    return f'job "{outcome.job.id}" task id range "{written}" comprises no tasks'
+    return f'job "{outcome.job.id}" task id range "{ranges_text(ranges)}" comprises no tasks'
 
 
 def why_unchanged(call: Call, outcome: Outcome, users: Collection[str]) -> str:

@@ -63,7 +63,7 @@ class Forecaster:
 
     def ask(self, new: Demand | None = None) -> Answer | None:
         """For the jobs that wait, or for a new one behind them. Under load it is an earlier answer, or none yet."""
-        version = sql.select(mirror.LAST_EVENT)[0][0], *sql.counters().items()
+        version = rows.last_event(), *sql.counters().items()
         key, now = (current().stamp, new), time.monotonic()
         with self._lock:
             if (question := self._questions.pop(key, None)) is None:

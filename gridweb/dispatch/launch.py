@@ -45,7 +45,7 @@ def launch_for(configuration: Configuration, queue: QueueSettings, job: JobRow, 
         account, refusal = configuration.user_map(run.host).account_of(job.owner), None
     except Denied as denied:
         account, refusal = job.owner, denied.message
-    slots = sum(part.slots for part in grant.parts if part.host == run.host)
+    slots = grant.slots_on(run.host)
     demand, lifetime = demand_of(run.category_id), host.token_extend_time
     one_slots = limits_of(queue, demand, grant, 1) if slots > 1 else {}
     unnamed = os.devnull if spec.attachment else None  # only hooks write to such a job's files

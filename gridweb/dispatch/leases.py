@@ -26,7 +26,7 @@ def grant(configuration: Configuration, runs: Iterable[RunRow]) -> None:
     if not any(settings.reschedule_unknown for settings in configuration.host_settings.values()):
         return
     for job, of_job in groupby(runs, attrgetter("job_id")):
-        spec = rows.submissions([job])[job].read_spec()
+        spec = rows.spec_of(job)
         for run in of_job:
             if not spec.attachment and is_rerunnable(configuration, spec, run):
                 run.lease = _length(configuration, run)

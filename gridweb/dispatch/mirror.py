@@ -21,7 +21,6 @@ from gridweb.jobs.rows import RUN_IDS, RunRow
 from gridweb.scheduler.engine import Scheduler
 from gridweb.scheduler.types import Booking, Demand, Grant, HostStatus, Outlook, Reservation
 
-LAST_EVENT = "SELECT coalesce(max(id), 0) FROM jobs_event"
 STALE_SECONDS = 3600  # a mirror that is further behind may have lost events to pruning
 USAGE_SECONDS = 5  # how often it is read while no run ends
 USAGE_ROWS_PER_SECOND = 1000  # paces that in a large cluster
@@ -35,7 +34,7 @@ class Mirror:
         self.scheduler = Scheduler(configuration.cluster)
         self.last_run = last_run
         self.live: dict[int, Booking] = {}  # what is booked for each run
-        self._last_event: int = sql.select(LAST_EVENT)[0][0]
+        self._last_event = rows.last_event()
         self.caught_up_at = time.time()
         self._hosts_seen = self._states_seen = -1
         self._global_load: hosts.Load = {}
@@ -86,7 +85,7 @@ class Mirror:
         if not lease.is_held:
             reservations, behind = _outlook.get("") or ([], [])
             self.scheduler.outlook, self._shared_outlook = Outlook(reservations, dict(behind)), None
-        self._last_event, self.caught_up_at = sql.select(LAST_EVENT)[0][0], time.time()
+        self._last_event, self.caught_up_at = rows.last_event(), time.time()
         if self.configuration.cluster.sharing.tree:
             self._read_usage((self._ended, counters.get(share_usage.CLEARED, 0)))
 

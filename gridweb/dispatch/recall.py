@@ -139,7 +139,7 @@ def _job(ledger: Ledger, job_id: int, told: list[tuple[Recalled, Memo]]) -> JobR
         return job
     if job is None:
         job = _stand_in(ledger, job_id, told[0][1])
-    elif rows.submissions([job_id])[job_id].read_spec().script != STAND_IN:
+    elif rows.spec_of(job_id).script != STAND_IN:
         return None
     before = job.progress
     if new := NONE.of(each.report.run.task for each, _ in told) - before.tasks:

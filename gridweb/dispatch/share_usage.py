@@ -13,7 +13,7 @@ from django.db import transaction
 from gridweb.cluster.resolved import Settings
 from gridweb.database import sql
 from gridweb.database.dialect import floor, json_number, total
-from gridweb.jobs.rows import event_batch_end
+from gridweb.jobs.rows import event_batch_end, last_event
 from gridweb.language.configuration.half_lives import USAGES
 
 User = tuple[str, str]  # an owner, and a project or ""
@@ -78,8 +78,7 @@ def clear() -> None:
 
 
 def _not_debited() -> range:
-    ((last,),) = sql.select("SELECT coalesce(max(id), 0) FROM jobs_event")
-    return range(sql.counters().get(DEBITED, 0) + 1, last + 1)
+    return range(sql.counters().get(DEBITED, 0) + 1, last_event() + 1)
 
 
 def decayed(rows: Iterable[Row], settings: Settings, now: float) -> Mapping[User, dict[str, float]]:

@@ -109,10 +109,5 @@ def _stop(ledger: Ledger, streak: Streak, reason: str) -> None:
 
 def _release(ledger: Ledger, stopped: Iterable[tuple[int, TaskSet]]) -> None:
     for job_id, tasks in stopped:
-        job = ledger.jobs([job_id]).get(job_id)
-        if job and (cleared := job.progress.error & tasks):
-            left = job.progress.error - cleared
-            ledger.set_progress(
-                job, replace(job.progress, error=left, error_reason=job.progress.error_reason * bool(left))
-            )
-            ledger.record(job_id, "cleared", transitions.describe(job, cleared, "the fault was its host's"))
+        if job := ledger.jobs([job_id]).get(job_id):
+            transitions.clear_error(ledger, job, tasks, "the fault was its host's")

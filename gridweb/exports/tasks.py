@@ -13,14 +13,12 @@ from django.db import connection
 
 from gridweb.alerts import clear_alert, raise_alert
 from gridweb.cluster.current import current
-from gridweb.database import sql
 from gridweb.database.fence import lease
-from gridweb.dispatch.mirror import LAST_EVENT
 from gridweb.exports import accounting
 from gridweb.exports.appending import append
 from gridweb.exports.models import Cursor
 from gridweb.exports.reporting import Report
-from gridweb.jobs.rows import event_batch_end
+from gridweb.jobs.rows import event_batch_end, last_event
 from gridweb.language.reporting import Reporting
 
 BATCH = 6000  # events in one write
@@ -56,7 +54,7 @@ class Export:
 
     def flush(self, settings: Reporting) -> None:
         """Write all that has happened until now."""
-        ((newest,),) = sql.select(LAST_EVENT)
+        newest = last_event()
         cursor = Cursor.objects.filter(name=self.switch).first() or Cursor(self.switch)
         try:
             while self._write_batch(settings, cursor, min(newest, event_batch_end(cursor.event, BATCH))) < newest:

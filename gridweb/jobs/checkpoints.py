@@ -35,7 +35,7 @@ def outliving_host(run: RunRow, end: End) -> End:
     """With `s`, a run that its host reports lost, as after a reboot, goes on from its last checkpoint."""
     if end.failure != "lost" or not demand_of(run.category_id).checkpoint:
         return end
-    if "s" not in occasions(current(), rows.submissions([run.job_id])[run.job_id].read_spec()):
+    if "s" not in occasions(current(), rows.spec_of(run.job_id)):
         return end
     return replace(end, failure="migrated", reason=f"{end.reason}, so it migrates")
 

@@ -25,7 +25,7 @@ def send_due() -> None:
 
 
 def _send(job: JobRow, occasion: str, tries: int) -> float | None:
-    submission, progress = rows.submissions([job.id])[job.id], job.progress
+    submission, progress = rows.submission_of(job.id), job.progress
     subject = f"Job{'-array' * job.is_array} {job.id} ({job.name}) {NEWS[occasion]}"
     lines = [subject, "", f"User: {job.owner}", f"State: {job.state}"]
     if job.is_array:

@@ -161,6 +161,14 @@ def submissions(ids: Collection[int]) -> dict[int, SubmissionRow]:
     return {row[0]: SubmissionRow(*row) for row in sql.select_among(SUBMISSIONS + " WHERE job_id IN ({})", ids)}
 
 
+def submission_of(job_id: int) -> SubmissionRow:
+    return submissions([job_id])[job_id]
+
+
+def spec_of(job_id: int) -> JobSpec:
+    return submission_of(job_id).read_spec()
+
+
 def runs_where(condition: str, *parameters: object) -> list[RunRow]:
     return [RunRow(*row) for row in sql.select(f"{RUNS} WHERE {condition}", parameters)]
 
@@ -180,6 +188,10 @@ def live_runs(jobs: Collection[int]) -> dict[int, list[RunRow]]:
     for row in sql.select_among(f"{RUNS} INDEXED BY run_live WHERE job_id IN ({{}}) AND {LIVE} ORDER BY task", jobs):
         found.setdefault(row[1], []).append(RunRow(*row))
     return found
+
+
+def last_event() -> int:
+    return int(sql.select("SELECT coalesce(max(id), 0) FROM jobs_event")[0][0])
 
 
 def event_batch_end(after: int, size: int) -> int:

@@ -106,7 +106,7 @@ def finish(ledger: Ledger, ends: Iterable[tuple[RunRow, End]]) -> None:
         result = judge(end, run.ending, run.state == "running")
         if not end.failure and result.fate in ("rescheduled", "error") and _may_not_ask(result.fate):
             result = replace(result, fate="failed", failed=0, reason=f"exited with status {end.exit_status}")
-        if result.fate == "error" and not rows.submissions([run.job_id])[run.job_id].read_spec().error_state:
+        if result.fate == "error" and not rows.spec_of(run.job_id).error_state:
             result = replace(result, fate="failed")
         if _move(ledger, run, "end", result.reason):
             run.ended_at, run.result = end.at, msgspec.json.encode(result).decode()
@@ -141,6 +141,16 @@ def withdraw(ledger: Ledger, job: JobRow, tasks: TaskSet, reason: str = "") -> N
 def put_in_error(ledger: Ledger, job: JobRow, reason: str) -> None:
     ledger.record(job.id, "error", reason)
     _settle(ledger, job, job.progress.waiting, "error", reason)
+
+
+def clear_error(ledger: Ledger, job: JobRow, tasks: TaskSet, reason: str = "") -> TaskSet:
+    """Returns those of the tasks that were in the error state."""
+    before = job.progress
+    if cleared := before.error & tasks:
+        left = (before.error - cleared) or NONE
+        ledger.set_progress(job, replace(before, error=left, error_reason=before.error_reason if left else ""))
+        ledger.record(job.id, "cleared", describe(job, cleared, reason))
+    return cleared
 
 
 def describe(job: JobRow, tasks: TaskSet, detail: str = "") -> str:

@@ -32,6 +32,11 @@ def parse_ranges(text: str) -> list[range]:
     return ranges
 
 
+def ranges_text(ranges: Iterable[range]) -> str:
+    """In full, as Grid Engine repeats what was asked for: `1-10:1`."""
+    return ",".join(f"{piece.start}-{piece.stop - 1}:{piece.step}" for piece in ranges)
+
+
 class TaskSet(msgspec.Struct, frozen=True, array_like=True):
     """Some of one job's tasks. Sets that are combined must be of the same job, so that they share a grid."""
 

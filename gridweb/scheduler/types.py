@@ -90,6 +90,9 @@ class Grant(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc
     def slots(self) -> int:
         return self.parts[0].slots if len(self.parts) == 1 else sum(part.slots for part in self.parts)
 
+    def slots_on(self, host: str) -> int:
+        return sum(part.slots for part in self.parts if part.host == host)
+
 
 Booking = tuple[Demand, Grant, float]  # a live run, with its start
 

@@ -46,12 +46,12 @@ def alter(caller: Caller, targets: Sequence[Target], edit: Edit, users: Collecti
 
 def preview(job_id: int, edit: Edit) -> Explanation:
     """Whether the job, so changed, would find room now, later or never. Holds and dependencies aside."""
-    withheld, submission = existing_job(job_id).demand.role_withheld, rows.submissions([job_id])[job_id]
+    withheld, submission = existing_job(job_id).demand.role_withheld, rows.submission_of(job_id)
     return explain_demand(demand_for(current(), submission.read_submitter(), edit(submission.read_spec()), withheld))
 
 
 def _alter(ledger: Ledger, caller: Caller, job: JobRow, edit: Edit) -> bool:
-    submission = rows.submissions([job.id])[job.id]
+    submission = rows.submission_of(job.id)
     before = submission.read_spec()
     after = checked(edit(before))
     changed = [field for field in JobSpec.__struct_fields__ if getattr(before, field) != getattr(after, field)]
@@ -100,7 +100,7 @@ def resubmit(
     job = existing_job(job_id)
     if not may_look_inside(caller, job.owner):
         raise Denied(f'denied: "{caller.name}" must be at least owner of job {job.id} to copy it')
-    original = rows.submissions([job.id])[job.id].read_spec()
+    original = rows.spec_of(job.id)
     spec = replace(original, hold=False, immediate=False, override_tickets=0, attachment=None)
     if failed_only:
         ended = rows.runs_where("job_id = %s AND result != ''", job.id)

@@ -81,7 +81,7 @@ def reschedule(caller: Caller, targets: Targets, users: Users = (), force: bool 
         if not chosen.runs:
             yield chosen.outcome("not_running")
             return
-        spec = rows.submissions([chosen.job.id])[chosen.job.id].read_spec()
+        spec = rows.spec_of(chosen.job.id)
         for run in chosen.runs:
             if run.ending == "delete":
                 yield chosen.run_outcome("not_running", run)
@@ -96,13 +96,7 @@ def reschedule(caller: Caller, targets: Targets, users: Users = (), force: bool 
 
 def clear_error(caller: Caller, targets: Targets, users: Users = ()) -> list[Outcome]:
     def action(ledger: Ledger, chosen: Chosen) -> Iterator[Outcome]:
-        progress = chosen.job.progress
-        if cleared := progress.error & chosen.tasks:
-            left = (progress.error - cleared) or NONE
-            ledger.set_progress(
-                chosen.job, replace(progress, error=left, error_reason=progress.error_reason if left else "")
-            )
-            ledger.record(chosen.job.id, "cleared", transitions.describe(chosen.job, cleared))
+        cleared = transitions.clear_error(ledger, chosen.job, chosen.tasks)
         yield chosen.outcome("changed" if cleared else "unchanged", cleared)
 
     return act(caller, targets, users, action)

@@ -191,7 +191,7 @@ def existing_job(job_id: int) -> JobRow:
 def get_job(caller: Caller, job_id: int) -> Job:
     with sql.snapshot():
         row = existing_job(job_id)
-        submission = rows.submissions([job_id])[job_id]
+        submission = rows.submission_of(job_id)
         runs = rows.live_runs([job_id]).get(job_id, []) if row.is_array else runs_of(job_id)
         before, after = dependencies.edges([job_id]), dependencies.edges([job_id], "predecessor_id")
     spec, is_open = submission.read_spec(), may_look_inside(caller, row.owner)

@@ -100,7 +100,7 @@ def _live_run(job_id: int, task: int) -> RunRow:
 
 
 def _check_room(run: RunRow, host: str) -> None:
-    slots = sum(part.slots for part in run.grant.parts if part.host == host)
+    slots = run.grant.slots_on(host)
     if not slots:
         raise Denied(f'the job has no slot on host "{host[:255]}"')
     script = host == run.host and current().pe_settings[run.grant.pe or ""].job_is_first_task

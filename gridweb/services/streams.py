@@ -55,7 +55,7 @@ def open_shells(caller: Caller) -> list[Member]:
 
 def job_with_terminal(caller: Caller, key: RunKey) -> JobRow:
     job = own_job(caller, key.job)
-    if not (key.member or rows.submissions([job.id])[job.id].read_spec().attachment == "terminal"):
+    if not (key.member or rows.spec_of(job.id).attachment == "terminal"):
         raise NotFound(f"job {job.id} has no terminal")
     return job
 

@@ -104,7 +104,7 @@ def _waits(column: str, jobs: Collection[int]) -> list[Wait]:
 
 
 def _named(job_id: int) -> list[Wait]:
-    spec = rows.submissions([job_id])[job_id].read_spec()
+    spec = rows.spec_of(job_id)
     return [
         Wait(job_id, number, kind.value)
         for kind, field in FIELDS.items()

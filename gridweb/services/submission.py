@@ -22,7 +22,7 @@ from gridweb.jobs.progress import NONE, ONLY_TASK, Progress
 from gridweb.jobs.rows import JobRow, SubmissionRow
 from gridweb.language.directives import spec_from_fields
 from gridweb.language.errors import Conflict, Denied, Invalid, LimitReached, Refusal
-from gridweb.language.ranges import TaskSet, parse_ranges
+from gridweb.language.ranges import TaskSet, parse_ranges, ranges_text
 from gridweb.language.spec import JobSpec
 from gridweb.language.validation import checked
 from gridweb.scheduler.access import admits_user
@@ -120,8 +120,7 @@ def explain_demand(demand: Demand) -> Explanation:
 
 
 def array_text(spec: JobSpec) -> str | None:
-    ranges = parse_ranges(spec.tasks) if spec.tasks else ()
-    return ",".join(f"{piece.start}-{piece.stop - 1}:{piece.step}" for piece in ranges) or None
+    return ranges_text(parse_ranges(spec.tasks)) if spec.tasks else None
 
 
 def _check_submitter(configuration: Configuration, caller: Caller) -> None:

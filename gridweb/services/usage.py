@@ -86,7 +86,7 @@ def run_use(job_id: int, task: int | None = None) -> list[RunPoint]:
 def allowance(job: JobRow, run: RunRow) -> Allowance:
     """The limit that ended it, or else one that is enforced, or else what it asked for."""
     hard, grant = demand_of(run.category_id).hard, run.grant
-    slots = sum(part.slots for part in grant.parts if part.host == run.host)
+    slots = grant.slots_on(run.host)
     once = {use.name for use in grant.uses if use.per != "slot"}
     amounts = {
         name: value * (1 if name in once or name in RUN_TIME else slots)

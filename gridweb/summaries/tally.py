@@ -11,8 +11,7 @@ from django.db import transaction
 
 from gridweb.database import sql
 from gridweb.database.dialect import GREATEST, LEAST, total
-from gridweb.dispatch.mirror import LAST_EVENT
-from gridweb.jobs.rows import event_batch_end
+from gridweb.jobs.rows import event_batch_end, last_event
 
 BATCH = 20_000  # events in one transaction
 ENDED_AFTER = "SELECT run_id FROM jobs_event WHERE kind = 'finished' AND id >"
@@ -43,7 +42,7 @@ class Tally:
         self._merge = f"ON CONFLICT ({grouping}) DO UPDATE SET {merged}"
 
     def add_up(self) -> None:
-        last = sql.select(LAST_EVENT)[0][0]
+        last = last_event()
         while (added := self.added()) < last:
             count = min(event_batch_end(added, BATCH), last) - added
             new = sql.select(self._batch, [added, added + count])  # before the transaction, which writers wait for

@@ -8,10 +8,10 @@ from django.db import transaction
 from gridweb.cluster.current import current
 from gridweb.database import sql
 from gridweb.dispatch import share_usage
-from gridweb.dispatch.mirror import LAST_EVENT
 from gridweb.exports.tasks import written_up_to
 from gridweb.jobs.models import Job, Receipt
 from gridweb.jobs.progress import Progress
+from gridweb.jobs.rows import last_event
 from gridweb.summaries.days import DAY
 from gridweb.summaries.sources import PRUNED_UNTIL
 from gridweb.summaries.tasks import TALLIES
@@ -58,7 +58,7 @@ def _prune_batch(days: int) -> bool:
 def _taken_in() -> int:
     """The last event that nothing needs any more. The newest stays, since readers know their place by it."""
     configuration = current()
-    places = [sql.select(LAST_EVENT)[0][0] - 1, *(tally.added() for tally in TALLIES)]
+    places = [last_event() - 1, *(tally.added() for tally in TALLIES)]
     if configuration.cluster.sharing.tree:
         places.append(sql.counters().get(share_usage.DEBITED, 0))
     return int(min(*places, *written_up_to(configuration.settings.reporting)))

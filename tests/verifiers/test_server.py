@@ -24,7 +24,7 @@ def use(played, tmp_path):
 
 
 def spec_of(job):
-    return rows.submissions([job])[job].read_spec()
+    return rows.spec_of(job)
 
 
 @pytest.mark.parametrize("shell", ["/bin/sh -eu", "/bin/bash -eu"])

@@ -11,7 +11,7 @@ from gridweb.commands.formats import as_json
 from gridweb.commands.qacct.record import record_lines
 from gridweb.language.errors import Invalid, NotFound
 from gridweb.language.option_values import parse_integer, parse_moment, parse_resources
-from gridweb.language.ranges import parse_ranges
+from gridweb.language.ranges import parse_ranges, ranges_text
 from gridweb.language.typed import convert
 from gridweb.services import accounting, listing, queues
 from gridweb.services.accounting import Dimension, RecordFilter, Total
@@ -119,7 +119,7 @@ def _show_records(call: Call, given: dict[str, str], wanted: RecordFilter) -> No
     records = sorted(accounting.records(wanted), key=lambda record: record.run.ended_at or 0)
     if wanted.job and not records:
         if wanted.tasks:
-            tasks = ",".join(f"{each.start}-{each.stop - 1}:{each.step}" for each in parse_ranges(wanted.tasks))
+            tasks = ranges_text(parse_ranges(wanted.tasks))
             raise NotFound(f"error: Job-array tasks {wanted.job}.{tasks} not found")
         raise NotFound(f"error: job {'id' if wanted.job.isdigit() else 'name'} {wanted.job} not found")
     itemised = (each for record in records for each in accounting.itemised(record))
