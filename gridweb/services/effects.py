@@ -15,6 +15,7 @@ from gridweb.cluster.resolve import resolve
 from gridweb.cluster.resolved import Configuration
 from gridweb.database import sql
 from gridweb.dispatch.mirror import Mirror
+from gridweb.jobs.rows import RUN_IDS
 from gridweb.language.errors import Conflict
 from gridweb.services.backlog import WaitingCategory, judge
 
@@ -78,6 +79,7 @@ def _proposed(differences: Sequence[Difference]) -> Configuration:
 
 
 def _mirror(configuration: Configuration) -> Mirror:
-    mirror = Mirror(configuration, 0)
-    mirror.catch_up(sql.counters())
+    counters = sql.counters()
+    mirror = Mirror(configuration, counters.get(RUN_IDS, 0))
+    mirror.catch_up(counters)
     return mirror

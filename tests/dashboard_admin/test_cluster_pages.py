@@ -91,6 +91,14 @@ def test_the_effect_counts_the_waiting_jobs_that_could_then_never_run(played):
     assert effect(QUEUE, "all.q", h_rt="1:0:0,[node2=3:0:0]").stranded == []
 
 
+def test_the_effect_counts_each_running_job_once(played):
+    played.submit(resources={"slots": 2}, queues=["all.q@node1"])
+    played.settle()
+    played.submit(resources={"slots": 5})
+    (freed,) = effect(QUEUE, "all.q", overrides={"slots": {"node1": 7}}).freed
+    assert freed.standing == "runnable"
+
+
 def test_a_dry_run_over_rest_tells_the_effect(played, api):
     job = played.submit(queues=["all.q@node2"])
     for answer in (
