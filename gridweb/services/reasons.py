@@ -1,6 +1,8 @@
 """Why is it waiting?"""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import cache
 
 from gridweb.cluster.current import current
 from gridweb.jobs import dependencies
@@ -15,14 +17,21 @@ WAITS = {"end": "to end", "success": "to succeed", "failure": "to fail", "tasks"
 
 def why_waiting(job: JobRow) -> Explanation | None:
     """None if no task of it waits. Of an array, it speaks of the tasks that are nearest to starting."""
+    return why_each_waits([job])[0] if job.progress.waiting else None
+
+
+def why_each_waits(jobs: Iterable[JobRow]) -> list[Explanation | None]:
+    """Jobs of one category that need nothing but room wait for the same reason."""
+    most, explain = current().settings.max_aj_instances, cache(explain_demand)
+    return [explain(job.demand) if job.progress.startable_under(most) else _out_of_line(job, most) for job in jobs]
+
+
+def _out_of_line(job: JobRow, most_live: int) -> Explanation | None:
     progress = job.progress
     if not progress.waiting:
         return None
-    most = current().settings.max_aj_instances
-    if progress.startable_under(most):
-        return explain_demand(job.demand)
     if progress.eligible:
-        limit = f"max_aj_instances allows {most}" if progress.startable else f"-tc allows {progress.max_running}"
+        limit = f"max_aj_instances allows {most_live}" if progress.startable else f"-tc allows {progress.max_running}"
         return Explanation("limited", f"{len(progress.live)} of its tasks are running, and {limit}.")
     if progress.error:
         return Explanation("error", f"It is in the error state until that is cleared: {progress.error_reason}")

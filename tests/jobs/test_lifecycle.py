@@ -7,7 +7,7 @@ from gridweb.dispatch import tasks
 from gridweb.language.errors import Conflict, Denied, Invalid, LimitReached
 from gridweb.language.spec import JobSpec
 from gridweb.services import accounting, configuration, control, jobs, queues, submission
-from gridweb.services.reasons import why_waiting
+from gridweb.services.reasons import why_each_waits, why_waiting
 from support.cluster import ALICE, BOB, ROOT, targets
 
 
@@ -48,6 +48,14 @@ def test_max_aj_instances_caps_every_array_and_holds_up_no_other_job(played):
     played.settle()
     assert [len(played.runs(job)) for job in (array, behind)] == [3, 1]
     assert why_waiting(played.job(array)).summary == "3 of its tasks are running, and max_aj_instances allows 3."
+
+
+def test_an_array_at_max_aj_instances_lends_its_reason_to_no_other_job(played):
+    configuration.update(ROOT, GLOBAL, "global", {"max_aj_instances": 3})
+    array = played.submit(tasks="1-6")
+    played.settle()
+    behind = played.submit()
+    assert [why.standing for why in why_each_waits(map(played.job, (array, behind)))] == ["limited", "runnable"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """qstat -j: all about some jobs, or why each job waits."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import tzinfo
 
 from msgspec.structs import replace
@@ -12,13 +12,11 @@ from gridweb.commands.formats import RULE, as_json, duration, long_time, one_lin
 from gridweb.commands.job_text import KEY_WIDTH, line, spec_lines
 from gridweb.commands.qstat import detail_xml
 from gridweb.commands.submitting import reason_lines
-from gridweb.jobs.rows import JobRow
-from gridweb.scheduler.types import Explanation
 from gridweb.services import jobs
 from gridweb.services.descriptions import describe_job
 from gridweb.services.estimates import estimate
 from gridweb.services.jobs import Job
-from gridweb.services.reasons import why_waiting
+from gridweb.services.reasons import why_each_waits
 from gridweb.services.targets import unfinished
 
 MAX_PLACEMENTS = 10  # of an array's runs, those whose placement is explained
@@ -45,17 +43,8 @@ def show(call: Call, arguments: Arguments) -> None:
             call.stdout += _lines(job, reasons, call.zone, binding="-ncb" not in arguments)
 
 
-def _explained(rows: Iterable[JobRow]) -> Iterator[Explanation | None]:
-    """Jobs of one category that need nothing but room wait for the same reason."""
-    shared: dict[int, Explanation | None] = {}
-    for row in rows:
-        if row.progress.startable and row.category_id not in shared:
-            shared[row.category_id] = why_waiting(row)
-        yield shared[row.category_id] if row.progress.startable else why_waiting(row)
-
-
 def _with_reasons(found: list[Job]) -> Iterator[tuple[Job, list[str]]]:
-    for job, why in zip(found, _explained(job.row for job in found), strict=True):
+    for job, why in zip(found, why_each_waits(job.row for job in found), strict=True):
         live = [run for run in job.runs if run.ended_at is None][:MAX_PLACEMENTS]
         placed = [
             f"{f'Task {run.task}' if job.row.is_array else 'It'} went to {run.queue}@{run.host}: {run.why}"
@@ -92,7 +81,7 @@ def _usage(used: dict[str, float]) -> str:
 def _show_reasons(call: Call, arguments: Arguments) -> None:
     rows = jobs.unfinished_jobs(check_users(arguments.entries("-u"), call.caller.name) or ["*"]).jobs
     waiting: dict[str, list[int]] = {}
-    for row, why in zip(rows, _explained(rows), strict=True):
+    for row, why in zip(rows, why_each_waits(rows), strict=True):
         if why:
             waiting.setdefault(why.summary, []).append(row.id)
     if "-json" in arguments:
