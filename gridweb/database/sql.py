@@ -4,7 +4,7 @@ Statements run on SQLite and on PostgreSQL; `dialect` has the pieces that differ
 """
 
 import sqlite3
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from itertools import chain
@@ -14,6 +14,7 @@ from django.db import DEFAULT_DB_ALIAS, connections
 
 Parameters = Sequence[Any]
 INSERT_ROWS = 32
+UPDATE_ROWS = 200
 MAX_VALUES = 5000  # in one IN list
 
 
@@ -75,10 +76,27 @@ def _insertion(table: str, columns: tuple[str, ...], rows: int, conflict: str) -
 def update(table: str, columns: Sequence[str], guards: Sequence[str], rows: Sequence[Parameters]) -> None:
     """Each row gives new values for `columns`, then those that `guards` must still have."""
     if rows:
-        changes = ",".join(f'"{column}"=%s' for column in columns)
-        condition = " AND ".join(f'"{column}"=%s' for column in guards)
-        if backend().write(f"UPDATE {table} SET {changes} WHERE {condition}", rows) != len(rows):
-            raise StaleWrite(table)
+        _update(table, columns, " AND ".join(f'"{column}"=%s' for column in guards), rows, len(rows))
+
+
+def update_alike(table: str, columns: Sequence[str], guard: str, alike: Mapping[tuple[Any, ...], list[int]]) -> None:
+    """The ids of the rows that get the same values, by those values and then the one that `guard` must still have."""
+    many: list[Parameters] = []
+    single: list[Parameters] = []
+    for values, ids in alike.items():
+        whole = len(ids) - len(ids) % UPDATE_ROWS
+        many += [(*values, *ids[start : start + UPDATE_ROWS]) for start in range(0, whole, UPDATE_ROWS)]
+        single += [(*values, row_id) for row_id in ids[whole:]]
+    if many:
+        among = ",".join(["%s"] * UPDATE_ROWS)
+        _update(table, columns, f'"{guard}"=%s AND id IN ({among})', many, len(many) * UPDATE_ROWS)
+    update(table, columns, (guard, "id"), single)
+
+
+def _update(table: str, columns: Sequence[str], condition: str, rows: Sequence[Parameters], expected: int) -> None:
+    changes = ",".join(f'"{column}"=%s' for column in columns)
+    if backend().write(f"UPDATE {table} SET {changes} WHERE {condition}", rows) != expected:
+        raise StaleWrite(table)
 
 
 def quoted(columns: Iterable[str]) -> str:

@@ -4,6 +4,7 @@ A ledger gathers one transaction's changes in memory and writes them in a few ba
 on the state that was read. State, history, accounting and mail therefore always commit together.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from operator import attrgetter
 from typing import Literal
@@ -35,7 +36,8 @@ EventKind = Literal[
 ]
 RESEND_SECONDS = 10
 
-JOB_CHANGES = "name", "mail_when", "category_id", "tasks", "start_after", "finished_at"
+JOB_ENDING = "tasks", "start_after", "finished_at"
+JOB_CHANGES = "name", "mail_when", "category_id", *JOB_ENDING
 RUN_CHANGES = RunRow.__struct_fields__[RunRow.__struct_fields__.index("state") :]
 _job_changes, _run_changes = attrgetter(*JOB_CHANGES), attrgetter(*RUN_CHANGES)
 
@@ -74,7 +76,6 @@ class Ledger:
         job.tasks = progress.text
         if not progress.unfinished and job.finished_at is None:
             job.finished_at, job.start_after = self.now, None
-            self._revised.add(job.id)
 
     def revise(self, job: JobRow, progress: Progress) -> None:
         """Also saves whatever else was changed in the row, which costs a write to each index."""
@@ -123,20 +124,23 @@ class Ledger:
             wake.on_commit(wake.JOBS, *topics)
 
     def _write_jobs(self) -> None:
-        new, revised, moved = [], [], []
+        new = []
+        revised, ended, moved = (defaultdict[tuple[object, ...], list[int]](list) for _ in range(3))
         for job_id, stored in self._changed_jobs.items():
             job = self._jobs[job_id]
             progress = job.progress
-            derived = progress.state, progress.startable > 0
+            state, ready = progress.state, progress.startable > 0
             if stored is None:
-                new.append(astuple(job) + derived)
+                new.append((*astuple(job), state, ready))
             elif job_id in self._revised:
-                revised.append((*_job_changes(job), *derived, job_id, stored))
+                revised[*_job_changes(job), state, ready, stored].append(job_id)
+            elif job.finished_at is None:
+                moved[job.tasks, state, ready, stored].append(job_id)
             else:
-                moved.append((job.tasks, *derived, job_id, stored))
+                ended[job.tasks, job.start_after, job.finished_at, state, ready, stored].append(job_id)
         sql.insert("jobs_job", (*JobRow.__struct_fields__, "state", "ready"), new)
-        sql.update("jobs_job", (*JOB_CHANGES, "state", "ready"), ("id", "tasks"), revised)
-        sql.update("jobs_job", ("tasks", "state", "ready"), ("id", "tasks"), moved)
+        for columns, alike in (JOB_CHANGES, revised), (JOB_ENDING, ended), (("tasks",), moved):
+            sql.update_alike("jobs_job", (*columns, "state", "ready"), "tasks", alike)
 
     def _write_runs(self) -> None:
         if self._ordered:

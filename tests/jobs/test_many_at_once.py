@@ -1,0 +1,40 @@
+"""Jobs that change alike are written together."""
+
+import pytest
+
+from gridweb.database import sql
+from gridweb.jobs import rows, transitions
+from gridweb.jobs.changes import changing
+from gridweb.language.spec import JobSpec
+from gridweb.services import control, submission
+from gridweb.services.targets import Target
+from support.cluster import ALICE
+
+MANY = 2 * sql.UPDATE_ROWS + 3
+
+
+@pytest.fixture
+def crowd(played):
+    submission.submit(ALICE, [JobSpec(script="true")] * MANY + [JobSpec(script="true", tasks="1-3")], None)
+
+
+def states():
+    return sql.select("SELECT state, ready, count(*) FROM jobs_job GROUP BY state, ready")
+
+
+def test_all_of_them_are_held_and_deleted(crowd):
+    control.set_holds(ALICE, [Target("*")])
+    assert states() == [("held", False, MANY + 1)]
+    control.delete(ALICE, [Target("*")])
+    assert states() == [("deleted", False, MANY + 1)]
+    assert [job.progress.deleted for job in rows.jobs_where("finished_at > 0 ORDER BY id")] == [1] * MANY + [3]
+
+
+@pytest.mark.parametrize("stale", [1, MANY])
+def test_one_that_was_read_before_a_change_undoes_them_all(crowd, stale):
+    read = rows.jobs_where("TRUE ORDER BY id")
+    control.set_holds(ALICE, [Target(str(stale))])
+    with pytest.raises(sql.StaleWrite), changing() as ledger:
+        for job in ledger.adopt(read):
+            transitions.withdraw(ledger, job, job.progress.waiting)
+    assert sorted(states()) == [("held", False, 1), ("waiting", True, MANY)]
