@@ -38,10 +38,6 @@ class Me(Endpoint):
         return reply(accounts.who_am_i(self.caller))
 
 
-class PostedMe(Endpoint):
-    post = Me.get
-
-
 class Passwords(Endpoint):
     @documented("set_password", Done, NewPassword)
     def post(self, request: Request) -> HttpResponse:
@@ -93,9 +89,4 @@ urlpatterns = [
     path("users/actions", UserActions.as_view()),
     path("host-credentials", HostCredentials.as_view()),
     path("host-credentials/revoke", Revocations.as_view()),
-    # For the `gridweb` command, whose connection posts under commands/.
-    path("commands/gridweb/me", PostedMe.as_view(schema=None)),
-    path("commands/gridweb/password", Passwords.as_view(schema=None)),
-    path("commands/gridweb/user", UserActions.as_view(schema=None)),
-    path("commands/gridweb/revoke-host", Revocations.as_view(schema=None)),
 ]

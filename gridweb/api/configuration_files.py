@@ -31,20 +31,4 @@ class Files(Endpoint):
         return reply(configuration_files.apply(self.caller, given, dry_run=dry_run))
 
 
-class Command(Endpoint):
-    """For `gridweb export` and `gridweb apply`, whose quick connection only posts under commands/."""
-
-    def post(self, request: Request, verb: str) -> HttpResponse:
-        if verb == "export":
-            return reply(configuration_files.export())
-        given = body(request, ConfigurationFiles)
-        return reply(configuration_files.apply(self.caller, given, dry_run=verb == "compare"))
-
-
-urlpatterns = [
-    path("config-files", Files.as_view()),
-    *(
-        path(f"commands/gridweb/{verb}", Command.as_view(schema=None), {"verb": verb})
-        for verb in ("export", "compare", "apply")
-    ),
-]
+urlpatterns = [path("config-files", Files.as_view())]

@@ -4,7 +4,7 @@ from django.http import HttpResponse
 from django.urls import path
 from rest_framework.request import Request
 
-from gridweb.api.base import Endpoint, body, query, reply
+from gridweb.api.base import Endpoint, query, reply
 from gridweb.api.insight import TaskQuery
 from gridweb.api.schema import documented
 from gridweb.diagnosis.report import Inspection
@@ -18,14 +18,4 @@ class JobInspection(Endpoint):
         return reply(inspection.inspect(self.caller, job, query(request, TaskQuery).task))
 
 
-class InspectCommand(Endpoint):
-    schema = None
-
-    def post(self, request: Request, job: int) -> HttpResponse:
-        return reply(inspection.inspect(self.caller, job, body(request, TaskQuery).task))
-
-
-urlpatterns = [
-    path("jobs/<int:job>/inspection", JobInspection.as_view()),
-    path("commands/gridweb/inspect/<int:job>", InspectCommand.as_view()),
-]
+urlpatterns = [path("jobs/<int:job>/inspection", JobInspection.as_view())]

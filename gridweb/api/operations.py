@@ -38,13 +38,6 @@ class Diagnosis(Endpoint):
         return reply(diagnosis.diagnose(self.caller))
 
 
-class PostedDiagnosis(Endpoint):
-    post = Diagnosis.get
-
-
-urlpatterns = [
-    path("diagnosis", Diagnosis.as_view()),
-    path("commands/gridweb/diagnosis", PostedDiagnosis.as_view(schema=None)),
-]
+urlpatterns = [path("diagnosis", Diagnosis.as_view())]
 # At the root, where monitors look by default. Like the API, they are served without the pages' middleware.
 MONITORS = {"healthz": Health.as_view(), "metrics": Metrics.as_view()}

@@ -10,13 +10,13 @@ from rest_framework.request import Request
 
 from gridweb.api.base import Endpoint, body, reply
 from gridweb.api.jobs import TaskId
-from gridweb.api.parallel import exchange
 from gridweb.api.schema import documented
 from gridweb.language.spec import LOGIN_SHELL, JobSpec
 from gridweb.language.validation import checked
+from gridweb.parking import park
 from gridweb.services import pe_tasks, streams
 from gridweb.services.descriptions import JobSummary, summarise
-from gridweb_agent.wire import RunKey
+from gridweb_agent.wire import POLL_SECONDS, RunKey
 
 
 class NewShell(msgspec.Struct, forbid_unknown_fields=True):
@@ -59,7 +59,10 @@ class Streams(Endpoint):
     @documented("exchange", streams.News, streams.Exchange)
     def post(self, request: Request) -> HttpResponse:
         """Send input to a shell or an interactive job, and take its output. Bytes are in base 64."""
-        return exchange(self.caller, request)
+        news, topics = streams.exchange(self.caller, body(request, streams.Exchange))
+        if topics and (parked := park(request, POLL_SECONDS, *topics)):
+            return parked
+        return reply(news)
 
 
 urlpatterns = [

@@ -1,16 +1,16 @@
 """`gridweb whoami`, `password`, `disable`, `enable` and `revoke-host`."""
 
-import json
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from getpass import getpass
 from typing import Any
 
-from gridweb_client.connection import Connection, Failure
+from gridweb.server.asking import post
+from gridweb_client.connection import Failure
 
 
-def add_to(command: Callable[[str, Any], ArgumentParser]) -> None:
+def add_commands(command: Callable[[str, Any], ArgumentParser]) -> None:
     command("whoami", whoami)
     passwords = command("password", password)
     passwords.add_argument("user", nargs="?", help="someone else (managers only)")
@@ -59,7 +59,3 @@ def revoke_host(options: Namespace) -> None:
     """End a host's credential, all that was made on its word, and the join tokens that it can use (managers only)."""
     post("revoke-host", host=options.host)
     print(f"{options.host} is shut out. To come back, it needs a new token from `gridweb join-token`.")
-
-
-def post(name: str, **fields: object) -> Any:
-    return Connection().call(f"gridweb/{name}", json.dumps(fields))

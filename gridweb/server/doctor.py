@@ -12,7 +12,7 @@ from pathlib import Path
 
 from gridweb import datadir
 from gridweb.faults import Fault, in_data_directory
-from gridweb.server.account_commands import post
+from gridweb.server.asking import post
 from gridweb_client.connection import Failure
 
 

@@ -5,7 +5,7 @@ import json
 import re
 import signal
 
-from gridweb_client.connection import Connection
+from gridweb.server.asking import post
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +27,6 @@ def inspect(options: argparse.Namespace) -> None:
     from gridweb.diagnosis.report import Inspection
 
     job, task = options.job
-    found = Connection().call(f"gridweb/inspect/{job}", json.dumps({"task": task}))
+    found = post(f"inspect/{job}", task=task)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as for `| head`
     print(json.dumps(found, indent=2) if options.json else "\n".join(text.lines(msgspec.convert(found, Inspection))))

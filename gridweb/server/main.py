@@ -1,7 +1,6 @@
 """The `gridweb` command. Django is imported only by the subcommands that need it."""
 
 import argparse
-import json
 import os
 import sys
 import tempfile
@@ -19,9 +18,10 @@ from gridweb.server import (
     simulate_command,
     sockets,
 )
+from gridweb.server.asking import post
 from gridweb.server.completion import completion
 from gridweb_client import places
-from gridweb_client.connection import Connection, Failure
+from gridweb_client.connection import Failure
 
 DEFAULT_ADDRESS = "127.0.0.1:8700"
 DEMO_ADDRESS = "127.0.0.1:8701"
@@ -66,8 +66,8 @@ def _parser() -> argparse.ArgumentParser:
     tokens = command("token", token)
     tokens.add_argument("label", nargs="?", default="command line", help="what it is for")
     tokens.add_argument("--days", type=int, help="let it expire")
-    account_commands.add_to(command)
-    moving_commands.add_to(command)
+    account_commands.add_commands(command)
+    moving_commands.add_commands(command)
     simulate_command.add_arguments(command("simulate", simulate_command.simulate))
     command("drmaa", drmaa).add_argument("directory", type=Path, help="where they go")
     backups.add_commands(command)
@@ -113,12 +113,12 @@ def check(options: argparse.Namespace) -> None:
 
 def login(_: argparse.Namespace) -> None:
     """Print a link that signs a browser in as you, once."""
-    print(_post("sign-in-link")["url"])
+    print(post("sign-in-link")["url"])
 
 
 def join_token(options: argparse.Namespace) -> None:
     """Print a token with which hosts can join (managers only)."""
-    offer = _post("join-token", host=options.host, days=options.days)
+    offer = post("join-token", host=options.host, days=options.days)
     print(offer["token"])
     if offer["this_machine_only"]:
         print("Only this machine can join: for others, start the server with --listen HOST:PORT.", file=sys.stderr)
@@ -126,7 +126,7 @@ def join_token(options: argparse.Namespace) -> None:
 
 def token(options: argparse.Namespace) -> None:
     """Print a new token for the REST API, and for GRIDWEB_TOKEN."""
-    print(_post("token", label=options.label, days=options.days)["token"])
+    print(post("token", label=options.label, days=options.days)["token"])
 
 
 def drmaa(options: argparse.Namespace) -> None:
@@ -134,7 +134,3 @@ def drmaa(options: argparse.Namespace) -> None:
     from gridweb_client.drmaa.build import build
 
     print(build(options.directory.absolute()))
-
-
-def _post(name: str, **fields: object) -> Any:
-    return Connection().call(f"gridweb/{name}", json.dumps(fields))

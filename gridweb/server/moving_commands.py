@@ -1,7 +1,6 @@
 """`gridweb import`, `gridweb export` and `gridweb apply`."""
 
 import argparse
-import json
 import os
 import sys
 from collections.abc import Callable, Iterable
@@ -10,14 +9,14 @@ from typing import Any
 
 from gridweb.language.errors import Invalid
 from gridweb.server import offline
-from gridweb_client.connection import Connection
+from gridweb.server.asking import post
 
 VERBS = {"added": "add", "modified": "change", "removed": "remove"}
 DIFFERS = 3  # an exit status
 LAST_JOB = 10**10 - 1
 
 
-def add_to(command: Callable[[str, Any], argparse.ArgumentParser]) -> None:
+def add_commands(command: Callable[[str, Any], argparse.ArgumentParser]) -> None:
     importing, exporting, applying = command("import", import_), command("export", export), command("apply", apply)
     source = importing.add_mutually_exclusive_group()
     source.add_argument("directory", nargs="?", type=Path, metavar="DIR", help="saved files; default: ask its qconf")
@@ -44,7 +43,7 @@ def export(options: argparse.Namespace) -> None:
     """Write the configuration into a directory, as qconf's files."""
     from gridweb.moving import folders, grid_engine
 
-    files = grid_engine.live(options.qconf).files if options.qconf else _post("export")["files"]
+    files = grid_engine.live(options.qconf).files if options.qconf else post("export")["files"]
     folders.write(options.directory, files)
     print(f"The configuration is in {options.directory}.")
 
@@ -54,14 +53,14 @@ def apply(options: argparse.Namespace) -> None:
     from gridweb.moving import folders
 
     files, notes = folders.read(options.directory)
-    compared = _post("compare", files=files)
+    compared = post("compare", files=files)
     _show(compared["differences"], notes + compared["warnings"])
     if not compared["differences"]:
         print("Nothing differs.")
     elif options.check:
         sys.exit(DIFFERS)
     elif _agreed(options):
-        print(f"Applied as change {_post('apply', files=files, stamp=compared['stamp'])['change']}.")
+        print(f"Applied as change {post('apply', files=files, stamp=compared['stamp'])['change']}.")
 
 
 def import_(options: argparse.Namespace) -> None:
@@ -131,7 +130,3 @@ def _agreed(options: argparse.Namespace) -> bool:
         return bool(options.yes or click.confirm("Go ahead?", abort=True))
     except click.Abort:
         raise Invalid("nothing was changed") from None
-
-
-def _post(verb: str, **fields: object) -> Any:
-    return Connection().call(f"gridweb/{verb}", json.dumps(fields))
