@@ -8,8 +8,8 @@ from rest_framework.request import Request
 
 from gridweb.api.base import Endpoint, OpenEndpoint, query, reply
 from gridweb.api.schema import documented
-from gridweb.faults import Fault
-from gridweb.services import diagnosis, health, metrics
+from gridweb.checkup import Fault
+from gridweb.services import doctor, health, metrics
 
 
 class HealthQuery(msgspec.Struct, forbid_unknown_fields=True):
@@ -35,7 +35,7 @@ class Diagnosis(Endpoint):
     @documented("diagnose", list[Fault])
     def get(self, request: Request) -> HttpResponse:
         """Operators only: what is wrong with the cluster, and how to mend it."""
-        return reply(diagnosis.diagnose(self.caller))
+        return reply(doctor.diagnose(self.caller))
 
 
 urlpatterns = [path("diagnosis", Diagnosis.as_view())]

@@ -29,7 +29,7 @@ def blaming(field: str) -> Iterator[None]:
         raise Invalid(f"{field}: {refusal.message}", field) from None
 
 
-def printable(text: str) -> str:
+def checked_line(text: str) -> str:
     if found := UNPRINTABLE.search(text):
         raise Invalid(f"{text[:200]!a} holds the character {found[0]!a}, which is not allowed")
     if text.rstrip().endswith("\\"):
@@ -56,7 +56,7 @@ class Field:
     def load(self, data: Any) -> Any:
         """One value, from JSON or from its qconf text."""
         with blaming(self.name):
-            text = printable(self.type.text_of(data))
+            text = checked_line(self.type.text_of(data))
             if self.per_host and (FIRST_OVERRIDE.search(text) or NEXT_OVERRIDE.search(text)):
                 raise Invalid(f'"{text}" has a bracket where it would start a value for a host')
             return self.type.parse(text)
@@ -66,7 +66,7 @@ class Field:
         overrides = {}
         for where, data in rows:
             with blaming(self.name):
-                if (key := HostOrGroup().parse(printable(where))) in overrides:
+                if (key := HostOrGroup().parse(checked_line(where))) in overrides:
                     raise Invalid(f'"{where}" is given two values')
             overrides[key] = self.load(data)
         return overrides
@@ -129,7 +129,7 @@ class Kind:
 
     def parse_name(self, text: str) -> str:
         try:
-            return str(self.name_type.parse(printable(text)))
+            return str(self.name_type.parse(checked_line(text)))
         except Invalid as refusal:
             raise Invalid(refusal.message, "name") from None
 

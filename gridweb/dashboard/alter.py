@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from gridweb.accounts.caller import Caller
 from gridweb.dashboard import job_form
 from gridweb.dashboard.responses import Visit, page, redirect
-from gridweb.dashboard.submit import arguments, start_time
 from gridweb.language.directives import spec_from_fields
 from gridweb.language.errors import Conflict, Denied
 from gridweb.language.option_writing import WRITERS
@@ -54,7 +53,7 @@ def _edited(spec: JobSpec, request: Visit) -> JobSpec:
     )
     changes = {field: getattr(after, field) for field in WRITERS if getattr(after, field) != getattr(before, field)}
     if "args" in edited:
-        changes["args"] = arguments(form, spec.args)
+        changes["args"] = job_form.arguments(form, spec.args)
     if "start_after" in edited:
-        changes["start_after"] = start_time(form)
+        changes["start_after"] = job_form.start_time(form)
     return replace(spec, **changes)

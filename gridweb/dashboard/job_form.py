@@ -1,18 +1,22 @@
 """The fields that describe a job. Each stands for a `#$` option, so the script alone holds what they say."""
 
 import hashlib
+import re
 import shlex
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 
 from gridweb.cluster.current import current
 from gridweb.dashboard.responses import Context, Visit, page
+from gridweb.jobs.results import printable
 from gridweb.language.directives import spec_from_fields
 from gridweb.language.errors import Invalid
 from gridweb.language.option_writing import WRITERS, arguments_of, with_field, with_resources
-from gridweb.language.spec import JobSpec
+from gridweb.language.spec import JobSpec, Time
+from gridweb.language.typed import convert
+from gridweb.language.validation import MAX_STRING
 from gridweb.services.slips import new_slips
 
 TEXT_FIELDS = (
@@ -28,6 +32,7 @@ RESOURCE_FIELDS = {
 }  # each name of the resource
 OWN_FIELD = {name: field for field, names in RESOURCE_FIELDS.items() for name in names}
 EXAMPLES = {"MEMORY": "4G", "TIME": "1:00:00", "BOOL": "true", "INT": "1", "RSMAP": "1", "DOUBLE": "1"}
+LINE_END = re.compile(r"\r\n?")
 
 
 def field_values(spec: JobSpec) -> dict[str, str]:
@@ -112,3 +117,22 @@ def choices() -> Context:
             for label, counted in (("Consumable", True), ("Limits and properties", False))
         ],
     }
+
+
+def arguments(form: QueryDict, original: list[str]) -> list[str]:
+    """Left as they were shown, they stay exact, though a browser changes line ends and shows only UTF-8."""
+    text = LINE_END.sub("\n", form.get("args", ""))
+    if text == LINE_END.sub("\n", printable(shlex.join(original))):
+        return original
+    if len(text) > MAX_STRING:
+        raise Invalid(f"this field takes up to {MAX_STRING} characters of arguments", "args")
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise Invalid(f"in the arguments: {str(error).lower()}", "args") from None
+
+
+def start_time(form: QueryDict) -> float | None:
+    """The browser gives it in seconds, since only it knows the user's zone."""
+    text = form.get("start_after")
+    return convert(text, Time, from_text=True) if text else None

@@ -9,8 +9,8 @@ from django.views.decorators.http import require_POST
 from gridweb import wake
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.current import current
-from gridweb.dashboard.admin.paging import paged
 from gridweb.dashboard.live import live_page
+from gridweb.dashboard.paging import paged
 from gridweb.dashboard.queries import asked
 from gridweb.dashboard.responses import Context, Visit, toast
 from gridweb.scheduler.model import filter_text

@@ -1,13 +1,12 @@
 """Writing a job: afresh, from a template or from an earlier job."""
 
 import json
-import re
 import shlex
 from posixpath import basename
 from typing import Any, NamedTuple
 
 import msgspec
-from django.http import HttpResponse, JsonResponse, QueryDict
+from django.http import HttpResponse, JsonResponse
 from django.utils.http import urlencode
 from django.views.decorators.http import require_http_methods, require_POST
 from msgspec.structs import replace
@@ -22,16 +21,13 @@ from gridweb.jobs.results import printable
 from gridweb.language.directives import spec_from_fields
 from gridweb.language.errors import Denied, Invalid, Refusal
 from gridweb.language.option_writing import command_line
-from gridweb.language.spec import JobSpec, Time
-from gridweb.language.typed import convert
-from gridweb.language.validation import MAX_STRING
+from gridweb.language.spec import JobSpec
 from gridweb.services import estimates, jobs, submission, templates
 from gridweb.services.jobs import Id
 from gridweb.services.slips import find_slips
 
 FIRST_SCRIPT = '#!/bin/bash\n#$ -N hello\n\necho "Hello from $(hostname), as job $JOB_ID"\n'
 SCRIPT_NAME = "job.sh"
-LINE_END = re.compile(r"\r\n?")
 
 
 class Origin(msgspec.Struct, forbid_unknown_fields=True):
@@ -132,8 +128,8 @@ def _draft(request: Visit) -> Draft:
     drafted = job_form.directed(script)
     fields = {
         "script_name": form.get("script_name") or SCRIPT_NAME,
-        "args": arguments(form, original.args),
-        "start_after": None if drafted.start_after else start_time(form),
+        "args": job_form.arguments(form, original.args),
+        "start_after": None if drafted.start_after else job_form.start_time(form),
         "deadline": None if drafted.deadline else original.deadline,
         "env": _carried_variables(original, drafted),
         "submit_env": original.submit_env,
@@ -144,25 +140,6 @@ def _draft(request: Visit) -> Draft:
 
 def _spec(request: Visit) -> JobSpec:
     return submission.requested(_draft(request).fields)
-
-
-def arguments(form: QueryDict, original: list[str]) -> list[str]:
-    """Left as they were shown, they stay exact, though a browser changes line ends and shows only UTF-8."""
-    text = LINE_END.sub("\n", form.get("args", ""))
-    if text == LINE_END.sub("\n", printable(shlex.join(original))):
-        return original
-    if len(text) > MAX_STRING:
-        raise Invalid(f"this field takes up to {MAX_STRING} characters of arguments", "args")
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise Invalid(f"in the arguments: {str(error).lower()}", "args") from None
-
-
-def start_time(form: QueryDict) -> float | None:
-    """The browser gives it in seconds, since only it knows the user's zone."""
-    text = form.get("start_after")
-    return convert(text, Time, from_text=True) if text else None
 
 
 def _commands(spec: JobSpec, draft: Draft) -> dict[str, str]:

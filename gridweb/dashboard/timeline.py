@@ -13,8 +13,8 @@ from msgspec import Meta
 
 from gridweb import wake
 from gridweb.accounts.caller import Caller
-from gridweb.dashboard.admin.paging import paged
 from gridweb.dashboard.live import live_page
+from gridweb.dashboard.paging import paged
 from gridweb.dashboard.queries import asked
 from gridweb.dashboard.responses import Context
 from gridweb.dashboard.templatetags.dashboard import duration

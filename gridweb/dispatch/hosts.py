@@ -22,6 +22,7 @@ from gridweb.language.values import parse_value
 Load = dict[str, float | str]
 GLOBAL = "global"
 CHANGES = "hosts"  # the counter
+UNHEARD_ALERT = "unheard/"  # and the host
 
 log = logging.getLogger(__name__)
 
@@ -114,7 +115,7 @@ def _clear_alerts(host: str) -> None:
 
 
 def _unheard(host: str) -> str:
-    return f"unheard/{host}"
+    return UNHEARD_ALERT + host
 
 
 def _text(load: Mapping[str, float | str]) -> str:

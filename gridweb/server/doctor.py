@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from gridweb import datadir
-from gridweb.faults import Fault, in_data_directory
+from gridweb.checkup import Fault, in_data_directory
 from gridweb.server.asking import post
 from gridweb_client.connection import Failure
 

@@ -9,7 +9,7 @@ from django.db import transaction
 from gridweb.dispatch import hosts, mirror, recall
 from gridweb.dispatch.cycle import run_cycle
 from gridweb.language.spec import Parallel
-from gridweb.services import agents, diagnosis
+from gridweb.services import agents, doctor
 from gridweb.upkeep import restoring
 from gridweb_agent.wire import SEAT, End, Recalled, Reports, RunKey, RunReport, Start
 from support.cluster import BOB, LOAD, ROOT, PlayedHost
@@ -65,9 +65,9 @@ def test_what_ran_meanwhile_is_recorded_and_only_the_rest_runs_after_the_release
     with forgotten_by_a_restore():
         one, two, three = launched(played.node1)
     tell(played.node1, [ended(running), ended(one), ended(two, 1)], [three])
-    assert "yet to tell what they ran since the backup: node2" in str(diagnosis.diagnose(ROOT))
+    assert "yet to tell what they ran since the backup: node2" in str(doctor.diagnose(ROOT))
     tell(played.node2)
-    assert "qrls -h s" in str(diagnosis.diagnose(ROOT))
+    assert "qrls -h s" in str(doctor.diagnose(ROOT))
     assert launched(played.node1) == []
     assert states(played, first, array, successor) == ["succeeded", "running", "held"]
     assert command("qrls -h s -u *", caller=ROOT).status == 0

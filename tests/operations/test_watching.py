@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from gridweb.cluster.kinds.hosts import HOST
 from gridweb.dispatch import hosts
 from gridweb.dispatch.runner import runner
-from gridweb.services import configuration, diagnosis, health, metrics
+from gridweb.services import configuration, doctor, health, metrics
 from support.browsing import signed_in, words
 from support.cluster import ROOT
 from support.commands import command
@@ -32,7 +32,7 @@ def figures(text):
 
 
 def findings():
-    return [f"{each.severity}: {each.problem} {each.remedy}" for each in diagnosis.diagnose(ROOT)]
+    return [f"{each.severity}: {each.problem} {each.remedy}" for each in doctor.diagnose(ROOT)]
 
 
 def test_metrics_count_jobs_slots_hosts_and_finished_runs(played, alive):

@@ -3,7 +3,7 @@
 from django.http import HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
-from gridweb.dashboard.admin.paging import paged
+from gridweb.dashboard.paging import paged
 from gridweb.dashboard.responses import Visit, page, redirect
 from gridweb.services import access, sign_in
 

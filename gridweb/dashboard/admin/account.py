@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
 from gridweb.cluster.kinds.people import MANAGER, OPERATOR
-from gridweb.dashboard.admin.paging import paged
+from gridweb.dashboard.paging import paged
 from gridweb.dashboard.queries import asked
 from gridweb.dashboard.responses import Visit, page, redirect
 from gridweb.dashboard.sessions import COOKIE, offered_ways

@@ -12,9 +12,9 @@ from gridweb.cluster.description import Kind
 from gridweb.cluster.history import Record
 from gridweb.cluster.kinds import KINDS
 from gridweb.dashboard.admin.kinds import kind_at, may_change
-from gridweb.dashboard.admin.paging import paged
 from gridweb.dashboard.admin.review import Comparison, compare, review
 from gridweb.dashboard.live import live_page
+from gridweb.dashboard.paging import paged
 from gridweb.dashboard.queries import asked, changed
 from gridweb.dashboard.responses import Context, Visit, page, redirect
 from gridweb.language.errors import Invalid

@@ -10,9 +10,9 @@ from gridweb import wake
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.current import current
 from gridweb.dashboard.admin import places
-from gridweb.dashboard.admin.paging import paged
 from gridweb.dashboard.admin.queues import instance_rows
 from gridweb.dashboard.live import live_page
+from gridweb.dashboard.paging import paged
 from gridweb.dashboard.queries import asked, changed
 from gridweb.dashboard.responses import Context, Visit, page
 from gridweb.scheduler.wording import show

@@ -9,8 +9,8 @@ from django.views.decorators.http import require_GET, require_POST
 from gridweb.cluster.description import Field, Kind, Values
 from gridweb.cluster.kinds import KINDS
 from gridweb.dashboard.admin.kinds import kind_at, may_change, url_of
-from gridweb.dashboard.admin.paging import paged
 from gridweb.dashboard.admin.review import review
+from gridweb.dashboard.paging import paged
 from gridweb.dashboard.queries import asked
 from gridweb.dashboard.responses import Visit, page, redirect
 from gridweb.services import configuration

@@ -12,8 +12,8 @@ from gridweb import wake
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.kinds.queues import QUEUE
 from gridweb.dashboard.admin import places
-from gridweb.dashboard.admin.paging import paged
 from gridweb.dashboard.live import live_page
+from gridweb.dashboard.paging import paged
 from gridweb.dashboard.queries import asked
 from gridweb.dashboard.responses import Context, Visit, toast
 from gridweb.scheduler.wording import counted

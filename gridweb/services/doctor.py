@@ -1,4 +1,4 @@
-"""What is wrong with a running cluster, and how to mend it."""
+"""`gridweb doctor`: what is wrong with a running cluster, and how to mend it."""
 
 import time
 from collections.abc import Iterator
@@ -10,11 +10,12 @@ from django.db.models import Q
 from gridweb.accounts import ways
 from gridweb.accounts.caller import Caller
 from gridweb.alerts.models import Alert
+from gridweb.checkup import Fault, in_data_directory, some
 from gridweb.cluster.current import current
 from gridweb.database import sql
 from gridweb.dispatch import recall
+from gridweb.dispatch.hosts import UNHEARD_ALERT
 from gridweb.dispatch.models import QueueState
-from gridweb.faults import Fault, in_data_directory, some
 from gridweb.jobs import rows
 from gridweb.language.errors import Unavailable
 from gridweb.services import backlog, health, queues
@@ -120,6 +121,6 @@ def _jobs() -> Iterator[Fault]:
 
 def _alerts() -> Iterator[Fault]:
     """Those of silent hosts and of a restore have been told above."""
-    others = Alert.objects.filter(dismissed=False).exclude(Q(key__startswith="unheard/") | Q(key=recall.ALERT))
+    others = Alert.objects.filter(dismissed=False).exclude(Q(key__startswith=UNHEARD_ALERT) | Q(key=recall.ALERT))
     for alert in others.order_by("-id")[:MOST_ALERTS]:
         yield Fault("warning", alert.message, "An alert ends with its cause, or is dismissed on the overview page.")
