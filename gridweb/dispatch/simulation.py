@@ -15,6 +15,7 @@ from gridweb.jobs.rows import RunRow
 from gridweb.language.errors import Invalid
 from gridweb.language.spec import JobSpec
 from gridweb.language.values import parse_time
+from gridweb.scheduler.model import Cluster
 from gridweb.scheduler.types import HostStatus
 from gridweb_agent.wire import End, RunReport, Start, decode
 
@@ -29,11 +30,17 @@ def statuses(configuration: Configuration) -> dict[str, HostStatus]:
     """An idle host with a processor for each slot of its largest queue."""
     if not configuration.settings.simulate_hosts:
         return {}
-    processors: Counter[str] = Counter()
-    for instance in configuration.cluster.instances:
-        processors[instance.host] = max(processors[instance.host], instance.slots)
+    processors = largest_queues(configuration.cluster)
     idle = {count: HostStatus(idle_load(count)) for count in {0, *processors.values()}}
     return {host: idle[processors[host]] for host in configuration.cluster.hosts.keys() - hosts.joined()}
+
+
+def largest_queues(cluster: Cluster) -> Counter[str]:
+    """Their slots, by host."""
+    slots: Counter[str] = Counter()
+    for instance in cluster.instances:
+        slots[instance.host] = max(slots[instance.host], instance.slots)
+    return slots
 
 
 def idle_load(processors: int) -> hosts.Load:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from gridweb.cluster.capacity import usable_slots
 from gridweb.cluster.resolved import Configuration
 from gridweb.database import sql
 from gridweb.dispatch import hosts, simulation
@@ -21,13 +22,8 @@ def last_reports() -> dict[str, str]:
 class Hosts:
     def __init__(self, configuration: Configuration, reports: Mapping[str, str]) -> None:
         cluster = configuration.cluster
-        largest: Counter[str] = Counter()
-        offered: Counter[str] = Counter()
-        for instance in cluster.instances:
-            largest[instance.host] = max(largest[instance.host], instance.slots)
-            offered[instance.host] += instance.slots
-        most = {name: float(host.offer.values.get("slots", offered[name])) for name, host in cluster.hosts.items()}
-        self.slots = int(sum(min(offered[name], most[name]) for name in cluster.hosts))
+        largest = simulation.largest_queues(cluster)
+        self.slots = sum(usable_slots(cluster, cluster.instances).values())
         self._global = hosts.read_load(reports.get(hosts.GLOBAL, "{}"), configuration)
         self._idle: dict[str, hosts.Load] = {}
         for name in cluster.hosts:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from gridweb.cluster.capacity import usable_slots
 from gridweb.cluster.current import current
 from gridweb.dispatch.mirror import up_to_date
 from gridweb.dispatch.queue_states import Letter
@@ -72,16 +73,11 @@ class HostDetail(msgspec.Struct):
 
 
 def tallier() -> Callable[[Sequence[QueueInfo]], Tally]:
-    """Sums up any instances. Queues that share a host have no more slots together than that host's own limit."""
-    hosts = current().cluster.hosts
+    """Sums up any instances."""
+    cluster = current().cluster
 
     def tally(instances: Sequence[QueueInfo]) -> Tally:
-        slots: dict[str, int] = {}
-        for info in instances:
-            slots[info.host] = slots.get(info.host, 0) + info.slots
-        limits = ((own, hosts[host].offer.values.get("slots", own)) for host, own in slots.items() if host in hosts)
-        total = sum(int(min(own, float(limit))) for own, limit in limits)
-        return Tally(instances, total, sum(info.used for info in instances))
+        return Tally(instances, sum(usable_slots(cluster, instances).values()), sum(info.used for info in instances))
 
     return tally
 

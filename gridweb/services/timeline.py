@@ -1,6 +1,5 @@
 """What each host holds from now on: running jobs, the scheduler's reservations and advance reservations."""
 
-import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,6 +9,7 @@ from typing import Annotated, Literal, NamedTuple
 import msgspec
 from msgspec import Meta
 
+from gridweb.cluster.capacity import usable_slots
 from gridweb.database import sql
 from gridweb.dispatch import advance
 from gridweb.dispatch.mirror import up_to_date
@@ -72,7 +72,8 @@ def timeline(wanted: TimelineQuery) -> Timeline:
     check_patterns([wanted.hosts], "hosts")
     now = time.time()
     cluster, holdings = _holdings(now)
-    slots = _slots(cluster, select_hosts(cluster, wanted.hosts))
+    usable = usable_slots(cluster, cluster.instances)
+    slots = {host: usable.get(host, 0) for host in select_hosts(cluster, wanted.hosts)}
     if wanted.reserved:
         reserved = {part.host for each in holdings if each.kind != "running" for part in each.grant.parts}
         slots = {host: count for host, count in slots.items() if host in reserved}
@@ -103,14 +104,6 @@ def _holdings(now: float) -> tuple[Cluster, list[Holding]]:
     for each in advance.stored().values():
         holdings.append(Holding("advance", each.id, each.owner, each.grant, each.start, each.end))
     return scheduler.cluster, holdings
-
-
-def _slots(cluster: Cluster, hosts: list[str]) -> dict[str, int]:
-    in_queues: Counter[str] = Counter()
-    for instance in cluster.instances:
-        in_queues[instance.host] += instance.slots
-    caps = {host: cluster.hosts[host].offer.values.get("slots", math.inf) for host in hosts}
-    return {host: int(min(in_queues[host], float(cap))) for host, cap in caps.items()}
 
 
 def _spans(parts: list[tuple[Holding, int]], jobs: dict[int, int]) -> Iterator[Span]:
