@@ -1,6 +1,6 @@
 """Acting on many jobs at once."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 from django.http import HttpResponse
@@ -13,12 +13,12 @@ from gridweb.api.schema import documented
 from gridweb.jobs.progress import HoldKind
 from gridweb.language.errors import Invalid
 from gridweb.language.ranges import parse_ranges
-from gridweb.services import control
+from gridweb.services.actions import Action, act_on
 from gridweb.services.targets import Effect, Outcome, Target
 
 
 class JobAction(msgspec.Struct, forbid_unknown_fields=True):
-    action: Literal["delete", "hold", "release", "suspend", "resume", "reschedule", "clear"]
+    action: Action
     jobs: Annotated[list[int | str], Meta(min_length=1, description="Ids, or names or patterns.")]
     users: Annotated[list[str], Meta(description="Whose jobs the names mean; by default one's own.")] = []
     tasks: Annotated[str | None, Meta(description="Only these tasks: `3,7,20-30`.")] = None
@@ -64,18 +64,8 @@ class Actions(Endpoint):
         if wanted.holds and wanted.action not in ("hold", "release"):
             raise Invalid(f"holds has no meaning for {wanted.action}", "holds")
         tasks = None if wanted.tasks is None else parse_ranges(wanted.tasks)
-        whom = self.caller, [Target(str(job), tasks) for job in wanted.jobs], wanted.users
-        match wanted.action:
-            case "delete":
-                return report(control.delete(*whom, wanted.force))
-            case "hold" | "release":
-                return report(control.set_holds(*whom, wanted.holds or ["user_hold"], wanted.action == "hold"))
-            case "suspend" | "resume":
-                return report(control.set_suspended(*whom, wanted.action == "suspend"))
-            case "reschedule":
-                return report(control.reschedule(*whom, wanted.force))
-            case "clear":
-                return report(control.clear_error(*whom))
+        targets = [Target(str(job), tasks) for job in wanted.jobs]
+        return report(act_on(self.caller, wanted.action, targets, wanted.users, wanted.holds, wanted.force))
 
 
 urlpatterns = [path("jobs/actions", Actions.as_view())]

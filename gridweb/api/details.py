@@ -7,8 +7,7 @@ from rest_framework.request import Request
 
 from gridweb.api.base import Endpoint, reply
 from gridweb.api.schema import documented
-from gridweb.cluster.kinds.queues import QUEUE
-from gridweb.services import configuration, occupancy, queues
+from gridweb.services import occupancy, queues
 from gridweb.services.tasks import TaskDetail, task_detail
 
 
@@ -28,8 +27,7 @@ class Queue(Endpoint):
     @documented("get_queue_instances", list[InstanceDetail])
     def get(self, request: Request, name: str) -> HttpResponse:
         """A queue's instances, with what their consumables have left."""
-        configuration.get_object(QUEUE, name)
-        instances = [info for info in queues.queue_instances() if info.queue == name]
+        instances = queues.instances_of(name)
         stocks = occupancy.stocks([(info.queue, info.host) for info in instances])
         return reply(list(map(InstanceDetail, instances, stocks)))
 

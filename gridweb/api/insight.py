@@ -6,10 +6,11 @@ from django.urls import path
 from rest_framework.request import Request
 
 from gridweb.api.base import Endpoint, Page, page, query, reply
-from gridweb.api.jobs import Paging, TaskId
+from gridweb.api.jobs import Paging
 from gridweb.api.schema import documented
 from gridweb.services import jobs, overview, structure, usage
 from gridweb.services.descriptions import JobSummary, summarise
+from gridweb.services.jobs import TaskId
 from gridweb.services.usage import Grouping, UseFilter, UseTotal
 from gridweb.usage.cluster import ClusterPoint, Period
 from gridweb.usage.runs import RunPoint

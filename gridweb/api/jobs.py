@@ -14,16 +14,14 @@ from gridweb.api.control import Outcomes, refuse_if_all_were, report
 from gridweb.api.schema import documented
 from gridweb.language.directives import changed_spec
 from gridweb.language.errors import Refusal
-from gridweb.language.ranges import MAX_TASK_ID, parse_ranges
+from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import JobSpec
 from gridweb.parking import park
 from gridweb.services import alteration, control, estimates, jobs, output, submission
 from gridweb.services.descriptions import JobInfo, JobSummary, RunInfo, describe_job, describe_run, summarise
-from gridweb.services.jobs import Id, JobFilter, PageSize, Step
+from gridweb.services.jobs import Id, JobFilter, PageSize, Step, TaskId
 from gridweb.services.submission import Submitted
 from gridweb.services.targets import Target
-
-TaskId = Annotated[int, Meta(ge=1, le=MAX_TASK_ID)]
 
 
 class Paging(msgspec.Struct, forbid_unknown_fields=True):

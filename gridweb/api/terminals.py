@@ -9,13 +9,11 @@ from msgspec import Meta
 from rest_framework.request import Request
 
 from gridweb.api.base import Endpoint, body, reply
-from gridweb.api.jobs import TaskId
 from gridweb.api.schema import documented
-from gridweb.language.spec import LOGIN_SHELL, JobSpec
-from gridweb.language.validation import checked
 from gridweb.parking import park
 from gridweb.services import pe_tasks, streams
 from gridweb.services.descriptions import JobSummary, summarise
+from gridweb.services.jobs import TaskId
 from gridweb_agent.wire import POLL_SECONDS, RunKey
 
 
@@ -44,8 +42,7 @@ class Shells(Endpoint):
     def post(self, request: Request, job: int) -> HttpResponse:
         """Start a login shell, on a terminal, within a running job of yours."""
         wanted = body(request, NewShell)
-        spec = checked(JobSpec(command=LOGIN_SHELL, attachment="terminal", env=wanted.env))
-        return reply(Shell.at(pe_tasks.open_shell(self.caller, job, wanted.task, spec)), 201)
+        return reply(Shell.at(pe_tasks.open_shell(self.caller, job, wanted.task, wanted.env)), 201)
 
 
 class OpenShells(Endpoint):

@@ -15,7 +15,7 @@ from gridweb.language.option_writing import WRITERS
 from gridweb.language.spec import JobSpec
 from gridweb.services import alteration, jobs
 from gridweb.services.jobs import Job
-from gridweb.services.permissions import is_operator
+from gridweb.services.permissions import may_change_job
 from gridweb.services.targets import Target
 
 
@@ -37,7 +37,7 @@ def alter_page(request: Visit, job_id: int) -> HttpResponse:
 
 def _alterable(caller: Caller, job_id: int) -> Job:
     job = jobs.get_job(caller, job_id)
-    if not (caller.name == job.row.owner or is_operator(caller)):
+    if not may_change_job(caller, job.row.owner):
         raise Denied(f"job {job_id} can be changed only by its owner and by operators")
     if job.row.finished_at is not None:
         raise Conflict(f"job {job_id} has finished, so it can no longer be changed")

@@ -1,8 +1,6 @@
 """The buttons that act on jobs."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from django.http import HttpResponse
@@ -18,11 +16,11 @@ from gridweb.language.errors import Invalid, Refusal
 from gridweb.language.options import merge_by_name
 from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import JobSpec
-from gridweb.services import alteration, control, jobs, structure, usage
+from gridweb.services import alteration, jobs, structure, usage
+from gridweb.services.actions import Action, act_on
 from gridweb.services.jobs import Id, Job
 from gridweb.services.targets import Outcome, Target
 
-Action = Literal["hold", "release", "suspend", "resume", "reschedule", "clear", "delete"]
 DONE: dict[Action, str] = {
     "hold": "Held",
     "release": "Released",
@@ -64,17 +62,9 @@ def act(request: Visit) -> HttpResponse:
     form = asked(request.POST, ActionForm)
     if not form.job:
         raise Invalid("Choose some jobs first.")
-    actions: dict[Action, Callable[..., list[Outcome]]] = {
-        "hold": partial(control.set_holds, kinds=[form.hold]),
-        "release": partial(control.set_holds, kinds=[form.hold], on=False),
-        "suspend": control.set_suspended,
-        "resume": partial(control.set_suspended, on=False),
-        "reschedule": partial(control.reschedule, force=form.force),
-        "clear": control.clear_error,
-        "delete": partial(control.delete, force=form.force),
-    }
     tasks = parse_ranges(form.tasks) if form.tasks else None
-    return _report(form, actions[form.action](request.caller, [Target(str(job), tasks) for job in form.job]))
+    targets = [Target(str(job), tasks) for job in form.job]
+    return _report(form, act_on(request.caller, form.action, targets, holds=[form.hold], force=form.force))
 
 
 def _report(form: ActionForm, outcomes: list[Outcome]) -> HttpResponse:

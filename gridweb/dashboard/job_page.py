@@ -2,12 +2,11 @@
 
 import os
 import time
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from django.http import QueryDict
 from django.utils.html import format_html_join
-from msgspec import Meta
 
 from gridweb import wake
 from gridweb.accounts.caller import Caller
@@ -21,11 +20,10 @@ from gridweb.dashboard.templatetags.jobs import run_state, state_of
 from gridweb.jobs.progress import HoldKind, Progress
 from gridweb.jobs.rows import JobRow, RunRow
 from gridweb.language.errors import NotFound
-from gridweb.language.ranges import MAX_TASK_ID
 from gridweb.services import estimates, jobs, pe_tasks, sharing, structure, usage
-from gridweb.services.jobs import Job
+from gridweb.services.jobs import Job, TaskId
 from gridweb.services.output import Stream
-from gridweb.services.permissions import is_manager, is_operator
+from gridweb.services.permissions import is_manager, is_operator, may_change_job
 from gridweb.services.reasons import why_waiting
 from gridweb.services.usage import Allowance, Limit
 
@@ -36,7 +34,6 @@ CONDITIONS = {
     "after_failure": "If these fail",
     "after_tasks": "Task by task after",
 }
-TaskId = Annotated[int, Meta(ge=1, le=MAX_TASK_ID)]
 
 
 class JobQuery(msgspec.Struct, forbid_unknown_fields=True):
@@ -106,7 +103,7 @@ def _streams(run: RunRow) -> list[tuple[Stream, str, str]]:
 def _permitted(caller: Caller, job: Job) -> Context:
     """Which buttons are worth showing. The services decide what is allowed."""
     progress, operator = job.row.progress, is_operator(caller)
-    if not progress.unfinished or not (operator or caller.name == job.row.owner):
+    if not progress.unfinished or not may_change_job(caller, job.row.owner):
         return {}
     live = [run for run in job.runs if run.state != "finished" and not run.ending]
     holds: dict[HoldKind, bool] = {"user_hold": True, "operator_hold": operator, "system_hold": is_manager(caller)}

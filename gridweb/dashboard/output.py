@@ -8,10 +8,10 @@ from django.http import HttpResponse, JsonResponse, StreamingHttpResponse
 from django.views.decorators.http import require_GET
 from msgspec import Meta
 
-from gridweb.dashboard.job_page import TaskId
 from gridweb.dashboard.queries import asked
 from gridweb.dashboard.responses import Visit
 from gridweb.language.errors import Refusal
+from gridweb.services.jobs import TaskId
 from gridweb.services.output import Stream, read_output
 
 PIECE = 128 * 2**10

@@ -53,7 +53,7 @@ def sharing_page(caller: Caller, query: QueryDict) -> Context:
     user = asked(query, SharingQuery).user.strip() or caller.name
     found = map(Nearness.of, quotas(QuotaFilter([user], unused=True)))
     shown, pager = paged(sorted(found, key=lambda each: -each.percent), query, SHOWN_QUOTAS)
-    nodes = sharing.share_tree()
+    nodes, may_delete = sharing.share_tree(), advance.may_delete(caller)
     return {
         "user": user,
         "quotas": shown,
@@ -61,9 +61,9 @@ def sharing_page(caller: Caller, query: QueryDict) -> Context:
         "nodes": nodes[1 : SHOWN_NODES + 1],
         "hidden_nodes": len(nodes[SHOWN_NODES + 1 :]),
         "tree_has_tickets": bool(current().cluster.sharing.share_tickets),
-        "is_manager": (manager := is_manager(caller)),
+        "is_manager": is_manager(caller),
         "may_reserve": advance.may_reserve(caller),
-        "windows": [(each, manager or each.owner == caller.name) for each in advance.reservations()],
+        "windows": [(each, may_delete(each)) for each in advance.reservations()],
         "reservations": sharing.reservations(),
     }
 

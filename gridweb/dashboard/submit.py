@@ -16,7 +16,6 @@ from gridweb.accounts.caller import Caller
 from gridweb.dashboard import job_form
 from gridweb.dashboard.queries import asked
 from gridweb.dashboard.responses import Visit, page, redirect, render
-from gridweb.jobs import predecessors
 from gridweb.jobs.results import printable
 from gridweb.language.directives import spec_from_fields
 from gridweb.language.errors import Denied, Invalid, Refusal
@@ -73,7 +72,6 @@ def check(request: Visit) -> HttpResponse:
         answer["values"] = job_form.field_values(spec_from_fields(draft.fields))
         context = {"spec": spec, "slips": find_slips(request.caller, spec), **_commands(spec, draft)}
         context["carried"] = sorted(draft.fields.get("env", {}).items())
-        context["has_predecessors"] = any(getattr(spec, field) for field in predecessors.FIELDS.values())
         context["why"] = why = estimates.dry_run(request.caller, spec)
         answer["again"] = why.estimate is not None and why.estimate.certainty == "pending"
     except Refusal as refusal:

@@ -9,16 +9,15 @@ from django.views.decorators.http import require_GET, require_POST
 from gridweb import wake
 from gridweb.accounts.caller import Caller
 from gridweb.accounts.content_policy import WITH_INLINE_STYLES
-from gridweb.dashboard.job_page import TaskId
 from gridweb.dashboard.live import LivePage
 from gridweb.dashboard.queries import asked
 from gridweb.dashboard.responses import Context, Visit, page, redirect
 from gridweb.language.directives import read_options
 from gridweb.language.errors import Invalid
-from gridweb.language.spec import LOGIN_SHELL, JobSpec
+from gridweb.language.spec import LOGIN_SHELL
 from gridweb.parking import park
 from gridweb.services import pe_tasks, streams, submission
-from gridweb.services.jobs import Id, runs_of
+from gridweb.services.jobs import Id, TaskId, runs_of
 from gridweb.services.reasons import why_waiting
 from gridweb_agent.wire import POLL_SECONDS, RunKey, decode, encode
 
@@ -64,8 +63,7 @@ def start_job(request: Visit) -> HttpResponse:
 
 @require_POST
 def start_shell(request: Visit, job_id: int) -> HttpResponse:
-    spec = JobSpec(command=LOGIN_SHELL, attachment="terminal", env=VARIABLES)
-    key = pe_tasks.open_shell(request.caller, job_id, asked(request.GET, ShellForm).task, spec)
+    key = pe_tasks.open_shell(request.caller, job_id, asked(request.GET, ShellForm).task, VARIABLES)
     return redirect(request, f"/terminal/{job_id}?task={key.task}&attempt={key.attempt}&shell={key.member}")
 
 

@@ -81,3 +81,7 @@ class JobSpec(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_f
     mail_to: Annotated[list[str], Meta(description="`-M`")] = []
     context: Annotated[dict[str, str], Meta(description="`-ac`")] = {}
     verify: Annotated[Verify, Meta(description="`-w`; `error` refuses a job that could never run.")] = "none"
+
+    @property
+    def has_predecessors(self) -> bool:
+        return bool(self.after or self.after_success or self.after_failure or self.after_tasks)

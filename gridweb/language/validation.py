@@ -170,6 +170,5 @@ def _check_combinations(spec: JobSpec) -> None:
         raise Invalid("checkpointing denied: -c needs a checkpoint environment, given with -ckpt", "checkpoint")
     if spec.attachment and spec.checkpoint:
         raise Invalid("an interactive job cannot start again, so it takes no -ckpt", "checkpoint")
-    waits = spec.after or spec.after_success or spec.after_failure or spec.after_tasks
-    if spec.immediate and (spec.hold or spec.start_after or spec.max_running or waits):
+    if spec.immediate and (spec.hold or spec.start_after or spec.max_running or spec.has_predecessors):
         raise Invalid("-now y cannot go with a hold, a start time, a dependency or -tc", "immediate")

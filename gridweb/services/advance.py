@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Annotated
 
 import msgspec
@@ -144,13 +144,18 @@ def reservations() -> list[AdvanceReservation]:
     return list(advance.stored().values())
 
 
+def may_delete(caller: Caller) -> Callable[[AdvanceReservation], bool]:
+    manager = is_manager(caller)
+    return lambda reservation: manager or reservation.owner == caller.name
+
+
 def delete(caller: Caller, ids: Collection[int]) -> None:
     """Their jobs are deleted too."""
-    stored = advance.stored()
+    stored, allowed = advance.stored(), may_delete(caller)
     for id in ids:
         if id not in stored:
             raise NotFound(f'denied: advance_reservation "{id}" does not exist')
-        if stored[id].owner != caller.name and not is_manager(caller):
+        if not allowed(stored[id]):
             raise Denied(f'denied: "{caller.name}" must be the owner of advance_reservation {id}, or a manager')
     advance.remove(ids, caller, "its advance reservation was deleted")
 

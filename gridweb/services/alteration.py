@@ -16,8 +16,13 @@ from gridweb.language.spec import JobSpec
 from gridweb.language.validation import checked
 from gridweb.scheduler.types import Explanation
 from gridweb.services.jobs import existing_job
-from gridweb.services.pe_tasks import require_no_role_gained
-from gridweb.services.permissions import is_operator, is_role_withheld, may_look_inside, require_deadline_user
+from gridweb.services.permissions import (
+    is_operator,
+    is_role_withheld,
+    may_look_inside,
+    require_deadline_user,
+    require_no_role_gained,
+)
 from gridweb.services.submission import Submitted, explain_demand, submit
 from gridweb.services.targets import Chosen, Outcome, Target, act
 from gridweb.services.verification import check_alteration

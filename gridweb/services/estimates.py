@@ -10,7 +10,6 @@ from msgspec.structs import asdict, replace
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.current import current
 from gridweb.dispatch.forecasts import MOST_CATEGORIES, NEW_JOB, Answer, forecaster
-from gridweb.jobs import predecessors
 from gridweb.jobs.demands import demand_for
 from gridweb.jobs.rows import JobRow
 from gridweb.language.spec import JobSpec
@@ -84,7 +83,7 @@ def dry_run(caller: Caller, spec: JobSpec) -> DryRun:
 def _without_waiting_in_line(spec: JobSpec, why: Explanation) -> Estimate | None:
     bars = {
         "held": spec.hold,
-        "dependent": any(getattr(spec, field) for field in predecessors.FIELDS.values()),
+        "dependent": spec.has_predecessors,
         "deferred": (spec.start_after or 0) > time.time(),
     }
     if bar := next((standing for standing, applies in bars.items() if applies), None):

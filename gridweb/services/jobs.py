@@ -17,12 +17,14 @@ from gridweb.jobs.progress import JobState
 from gridweb.jobs.rows import JobRow, RunRow, SubmissionRow
 from gridweb.language.errors import NotFound
 from gridweb.language.patterns import is_literal
+from gridweb.language.ranges import MAX_TASK_ID
 from gridweb.language.spec import JobSpec
 from gridweb.services.permissions import may_look_inside
 from gridweb.services.targets import owned_by
 
 Id = Annotated[int, Meta(ge=0, le=rows.MAX_ID)]
 Text = Annotated[str, Meta(max_length=512, pattern=r"^[^\x00\ud800-\udfff]*$")]
+TaskId = Annotated[int, Meta(ge=1, le=MAX_TASK_ID)]
 PageSize = Annotated[int, Meta(ge=1, le=10_000)]
 Order = Literal["id", "-id", "name", "-name", "owner", "-owner", "state", "-state", "finished", "-finished"]
 

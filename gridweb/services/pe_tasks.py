@@ -1,7 +1,6 @@
 """The tasks of a tightly integrated parallel job."""
 
 from collections import Counter
-from typing import NamedTuple
 
 import msgspec
 
@@ -13,11 +12,11 @@ from gridweb.jobs.members import Member
 from gridweb.jobs.rows import LIVE, JobRow, RunRow
 from gridweb.language.errors import Conflict, Denied, Invalid, LimitReached, NotFound
 from gridweb.language.hostnames import host_key
-from gridweb.language.spec import JobSpec
+from gridweb.language.spec import LOGIN_SHELL, JobSpec
 from gridweb.language.validation import checked
 from gridweb.services.descriptions import RunEnd, describe_end
 from gridweb.services.jobs import existing_job
-from gridweb.services.permissions import is_role_withheld
+from gridweb.services.permissions import require_no_role_gained
 from gridweb.services.submission import check_key
 from gridweb_agent.wire import RunKey, encode
 
@@ -25,7 +24,7 @@ MAX_SHELLS = 8
 MASTER_STATES = {"gathering": "waits for the others", "open": "has the script", "closing": "the script has ended"}
 
 
-class Share(NamedTuple):
+class HostShare(msgspec.Struct):
     host: str
     slots: int
     tasks: int  # live ones
@@ -60,8 +59,9 @@ def start(caller: Caller, job_id: int, task: int, host: str, spec: JobSpec, key:
         return members.add_task(ledger, run, host_key(host), True, key or None, request).key
 
 
-def open_shell(caller: Caller, job_id: int, task: int, spec: JobSpec) -> RunKey:
-    """On the job's master host. It needs no parallel environment, and takes no slot."""
+def open_shell(caller: Caller, job_id: int, task: int, env: dict[str, str]) -> RunKey:
+    """A login shell on a terminal, on the job's master host. It needs no parallel environment, and takes no slot."""
+    spec = checked(JobSpec(command=LOGIN_SHELL, attachment="terminal", env=env))
     with changing(caller, ask_for_cycle=False) as ledger:
         own_job(caller, job_id)
         run = _live_run(job_id, task)
@@ -80,14 +80,6 @@ def own_job(caller: Caller, job_id: int) -> JobRow:
         raise Denied(f'"{caller.name}" is not the owner of job {job_id}')
     require_no_role_gained(caller, job_id)
     return job
-
-
-def require_no_role_gained(caller: Caller, job_id: int) -> None:
-    """To type into a job is to run there."""
-    if is_role_withheld(caller):
-        runs = rows.live_runs([job_id]).get(job_id, ())
-        if any(part.host in current().cluster.admin_hosts for run in runs for part in run.grant.parts):
-            raise Denied(f'denied: job {job_id} has its owner\'s role on an admin host, and "{caller.host}" is none')
 
 
 def _live_run(job_id: int, task: int) -> RunRow:
@@ -114,7 +106,7 @@ def tasks_of(job_id: int, after: int, limit: int) -> list[TaskInfo]:
     return list(map(_describe, found))
 
 
-def shares(run: RunRow | None) -> list[Share]:
+def shares(run: RunRow | None) -> list[HostShare]:
     """What a live, tightly integrated run has on each of its hosts. Simulated hosts hold no seats."""
     if not (run and run.phase and run.grant.pe) or run.ended_at or current().settings.simulate_hosts:
         return []
@@ -126,7 +118,9 @@ def shares(run: RunRow | None) -> list[Share]:
     states[run.host] = MASTER_STATES[run.phase]
     if run.phase == "closing":
         states |= dict.fromkeys(tasks, "has yet to kill its tasks")
-    return [Share(host, count, tasks[host], states.get(host, "not holding the job")) for host, count in slots.items()]
+    return [
+        HostShare(host, count, tasks[host], states.get(host, "not holding the job")) for host, count in slots.items()
+    ]
 
 
 def _describe(task: Member) -> TaskInfo:

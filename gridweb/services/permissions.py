@@ -2,6 +2,7 @@
 
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.current import current
+from gridweb.jobs import rows
 from gridweb.language.errors import Denied
 from gridweb.scheduler.access import is_listed
 
@@ -48,6 +49,18 @@ def require_deadline_user(caller: Caller) -> None:
 def may_look_inside(caller: Caller, owner: str) -> bool:
     """At a job's script, environment and output."""
     return caller.name == owner or is_manager(caller)
+
+
+def may_change_job(caller: Caller, owner: str) -> bool:
+    return caller.name == owner or is_operator(caller)
+
+
+def require_no_role_gained(caller: Caller, job_id: int) -> None:
+    """To type into a job is to run there."""
+    if is_role_withheld(caller):
+        runs = rows.live_runs([job_id]).get(job_id, ())
+        if any(part.host in current().cluster.admin_hosts for run in runs for part in run.grant.parts):
+            raise Denied(f'denied: job {job_id} has its owner\'s role on an admin host, and "{caller.host}" is none')
 
 
 def _denied(caller: Caller, role: str) -> Denied:

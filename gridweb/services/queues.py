@@ -19,6 +19,7 @@ from gridweb.jobs.demands import parse_requests
 from gridweb.language.errors import Denied, Invalid, NotFound
 from gridweb.scheduler.selection import select_instances
 from gridweb.scheduler.types import Available, InstanceStatus
+from gridweb.services.configuration import get_object
 from gridweb.services.permissions import is_operator
 
 QueueAction = Literal["drain", "disable", "enable", "suspend", "resume", "clear"]
@@ -103,6 +104,11 @@ def queue_instances() -> list[QueueInfo]:
         slots = _slots_of_orphan(queue, host)
         found.append(QueueInfo(queue, host, "BI", 0, slots, used, "o", [QueueCondition("o", STATE_WORDS["o"])]))
     return sorted(found, key=lambda info: (info.queue, info.host)) if orphans else found
+
+
+def instances_of(queue: str) -> list[QueueInfo]:
+    get_object(QUEUE, queue)  # refuses an unknown one
+    return [info for info in queue_instances() if info.queue == queue]
 
 
 def _slots_of_orphan(queue: str, host: str) -> int:

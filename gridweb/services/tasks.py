@@ -15,13 +15,6 @@ from gridweb.services.jobs import existing_job, runs_of
 from gridweb.services.structure import task_states
 
 
-class HostShare(msgspec.Struct):
-    host: str
-    slots: int
-    tasks: int
-    state: str
-
-
 class TaskDetail(msgspec.Struct):
     task: int
     state: JobState
@@ -31,7 +24,7 @@ class TaskDetail(msgspec.Struct):
     suspensions: Annotated[list[str], Meta(description="Each ground on which it is suspended, in words.")]
     run: Annotated[RunInfo | None, Meta(description="Its last attempt.")]
     limits: Annotated[dict[str, float], Meta(description="That attempt's time and memory, in seconds and bytes.")]
-    hosts: Annotated[list[HostShare], Meta(description="Of a tightly integrated parallel task that runs.")]
+    hosts: Annotated[list[pe_tasks.HostShare], Meta(description="Of a tightly integrated parallel task that runs.")]
 
 
 def task_detail(job_id: int, task: int) -> TaskDetail:
@@ -52,5 +45,5 @@ def task_detail(job_id: int, task: int) -> TaskDetail:
         suspensions=[SUSPENSIONS[letter] for letter in suspension],
         run=describe_run(run) if run else None,
         limits=dict(filter(None, limits)),
-        hosts=[HostShare(*share) for share in shares],
+        hosts=shares,
     )

@@ -8,7 +8,7 @@ from gridweb.dispatch.cycle import run_cycle
 from gridweb.dispatch.invariants import violations
 from gridweb.jobs import members
 from gridweb.language.errors import Denied, LimitReached
-from gridweb.language.spec import JobSpec, Parallel
+from gridweb.language.spec import Parallel
 from gridweb.services import accounting, control, pe_tasks, queues
 from gridweb.services import streams as attached
 from gridweb_agent.wire import SEAT, End, Output, RunKey, RunReport, Start
@@ -199,7 +199,7 @@ def test_silence_ends_a_shell_but_no_parallel_task(played, job, monkeypatch):
         streams.forget(key)
     monkeypatch.setattr(streams, "SILENT_SECONDS", -1)
     inherit(job, "node1")
-    pe_tasks.open_shell(ALICE, job, 1, JobSpec(command="sh", attachment="terminal"))
+    pe_tasks.open_shell(ALICE, job, 1, {})
     for order in played.node1.obey():
         played.node1.report(RunReport(order.run, output=Output()))
     streams.sweep()
@@ -207,14 +207,14 @@ def test_silence_ends_a_shell_but_no_parallel_task(played, job, monkeypatch):
 
 
 def test_a_shell_is_for_the_owner_takes_no_slot_and_ends_with_any_job(played):
-    job, shell = played.submit(queues=["*@node1"]), JobSpec(command="sh", attachment="terminal")
+    job = played.submit(queues=["*@node1"])
     played.settle()
     with pytest.raises(Denied):
-        pe_tasks.open_shell(ROOT, job, 1, shell)
+        pe_tasks.open_shell(ROOT, job, 1, {})
     for _ in range(pe_tasks.MAX_SHELLS):
-        pe_tasks.open_shell(ALICE, job, 1, shell)
+        pe_tasks.open_shell(ALICE, job, 1, {})
     with pytest.raises(LimitReached):
-        pe_tasks.open_shell(ALICE, job, 1, shell)
+        pe_tasks.open_shell(ALICE, job, 1, {})
     assert "control_slaves" in inherit(job, "node1").err
     played.node1.end(job)
     assert {order.wanted for order in played.node1.obey()} == {"kill"}

@@ -121,5 +121,5 @@ def test_a_borrowed_name_cannot_reach_into_a_job_on_an_admin_host(played, borrow
     job = played.submit(ALICE, resources={"hostname": "node2"})
     played.settle()
     with pytest.raises(Denied, match="admin host"):
-        pe_tasks.open_shell(borrowed, job, 1, JobSpec(command="sh"))
+        pe_tasks.open_shell(borrowed, job, 1, {})
     assert "admin host" in command(f"qalter -v BASH_ENV=/tmp/x {job}", caller=borrowed).out

@@ -10,14 +10,13 @@ from msgspec import Meta
 
 from gridweb import wake
 from gridweb.accounts.caller import Caller
-from gridweb.cluster.kinds.queues import QUEUE
 from gridweb.dashboard.admin import places
 from gridweb.dashboard.live import live_page
 from gridweb.dashboard.paging import paged
 from gridweb.dashboard.queries import asked
 from gridweb.dashboard.responses import Context, Visit, toast
 from gridweb.scheduler.wording import counted
-from gridweb.services import configuration, occupancy, queues
+from gridweb.services import occupancy, queues
 from gridweb.services.queues import QueueAction, QueueInfo
 
 DONE: dict[QueueAction, str] = {
@@ -54,8 +53,7 @@ def queue_list(caller: Caller, query: QueryDict) -> Context:
 
 @live_page("admin/queue.html", "admin/queue_live.html", wake.CLUSTER, wake.JOBS)
 def queue_page(caller: Caller, query: QueryDict, name: str) -> Context:
-    configuration.get_object(QUEUE, name)
-    instances = [info for info in queues.queue_instances() if info.queue == name]
+    instances = queues.instances_of(name)
     matching = [info for info in instances if places.passes(query, info.host, [info])]
     shown, pager = paged(matching, query)
     return {
