@@ -29,6 +29,10 @@ log = logging.getLogger(__name__)
 class Ticker(Scheduler):
     producer: Any = None  # so it takes one from the pool for each tick; its own would stay broken once Redis was away
 
+    def adjust(self, n: float, drift: float = 0) -> float:
+        """Beat would wake 10 ms early, and spin until the tick is due."""
+        return n
+
 
 def start(serves: bool = True, may_schedule: bool = True) -> None:
     if settings.DATABASE_URL:

@@ -12,7 +12,7 @@ from gridweb.database.board import board
 from gridweb.database.postgresql.presence import Peer, Presence
 from gridweb.database.postgresql.pulse import pulse
 from gridweb.dispatch.vigil import vigil
-from gridweb.server.scaled.timers import Timers
+from gridweb.server.scaled.timers import broadcast_ticks
 from gridweb.server.scaled.wakeups import Wakeups
 
 LOOK_SECONDS = 0.25
@@ -32,7 +32,7 @@ class Fellowship:
         if settings.REDIS_URL:
             self._wakeups.start(settings.REDIS_URL)
         if may_schedule:
-            Timers().start(settings.REDIS_URL)
+            broadcast_ticks(settings.REDIS_URL)
         threading.Thread(target=self._keep_up, name="fellowship", daemon=True).start()
 
     def _keep_up(self) -> None:
