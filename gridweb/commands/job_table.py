@@ -7,14 +7,16 @@ from datetime import tzinfo
 from gridweb.commands.entries import Entry, Look
 from gridweb.commands.formats import Asked, asked, duration, one_line, short_time, slot_ranges
 from gridweb.commands.job_text import of_kind
+from gridweb.jobs.models import Dependency
+from gridweb.jobs.predecessors import FIELDS
 from gridweb.services.listing import Requested
 
 NO_TASKS = " " * 7
 PREDECESSORS = {
-    "end": ("after", "Predecessor Jobs"),
-    "tasks": ("after_tasks", "Predecessor Array Jobs"),
-    "success": ("after_success", "Predecessor Jobs to succeed"),
-    "failure": ("after_failure", "Predecessor Jobs to fail"),
+    Dependency.Kind.END: "Predecessor Jobs",
+    Dependency.Kind.TASKS: "Predecessor Array Jobs",
+    Dependency.Kind.SUCCESS: "Predecessor Jobs to succeed",
+    Dependency.Kind.FAILURE: "Predecessor Jobs to fail",
 }
 
 
@@ -164,9 +166,9 @@ def _request_lines(look: Look, requested: Requested, binding: bool) -> Iterator[
         "Soft requested queues:": spec.soft_queues,
         "Master task hard requested queues:": spec.master_queues,
     }
-    for kind, (asked_in, label) in PREDECESSORS.items():
+    for kind, label in PREDECESSORS.items():
         lists[f"{label} (request):"], lists[f"{label}:"] = (
-            getattr(spec, asked_in),
+            getattr(spec, FIELDS[kind]),
             of_kind(requested.predecessors, kind),
         )
     rows += ((label, ", ".join(map(str, values))) for label, values in lists.items() if values)

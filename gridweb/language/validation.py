@@ -77,6 +77,11 @@ def parse_slots(text: str) -> tuple[tuple[int, int], ...]:
     return tuple(sorted(ranges))
 
 
+def slots_text(ranges: Iterable[tuple[int, int]]) -> str:
+    """As a user would write them."""
+    return ",".join(f"{low}" if low == high else f"{low}-{high if high < OPEN_END else ''}" for low, high in ranges)
+
+
 def check_patterns(references: Iterable[str], field: str) -> None:
     if sum(not is_literal(reference) for reference in references) > MAX_PATTERNS:
         raise Invalid(f"a list of jobs may hold at most {MAX_PATTERNS} patterns", field)

@@ -4,13 +4,13 @@ import sys
 from collections.abc import Iterable
 from functools import lru_cache
 
+from gridweb.language.validation import OPEN_END
 from gridweb.scheduler.ledger import LARGEST
 from gridweb.scheduler.model import Cluster, ParallelEnvironment, Policy
 from gridweb.scheduler.selection import select_pes
 from gridweb.scheduler.types import Demand, Priority
 
 CACHED_DEMANDS = 65536
-OPEN_END = 9999999  # of a slot range
 NO_TICKETS = 0.5  # what tickets scale to while nobody has any
 
 Urge = tuple[float, float | None, float]  # rrcontr, the deadline, and since when it waits

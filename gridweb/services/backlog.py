@@ -11,6 +11,7 @@ from gridweb.database import sql
 from gridweb.dispatch import lines
 from gridweb.dispatch.mirror import up_to_date
 from gridweb.jobs.categories import demand_of
+from gridweb.language.validation import slots_text
 from gridweb.language.values import Complex
 from gridweb.scheduler.engine import Scheduler
 from gridweb.scheduler.types import Demand, Standing
@@ -61,13 +62,12 @@ def judge(scheduler: Scheduler, category: int, first_job: int, since: float, job
 
 def _as_options(demand: Demand, complexes: Mapping[str, Complex]) -> str:
     """Those that decide whether and when it starts."""
-    slots = ",".join(f"{low}" if low == high else f"{low}-{high}" for low, high in demand.pe_slots)
     hard = (f"{name}={show(complexes[name], value) if name in complexes else value}" for name, value in demand.hard)
     options = {
         "-l": ",".join(hard),
         "-q": ",".join(demand.queues),
         "-masterq": ",".join(demand.master_queues),
-        "-pe": demand.pe and f"{demand.pe} {slots}",
+        "-pe": demand.pe and f"{demand.pe} {slots_text(demand.pe_slots)}",
         "-P": demand.project,
         "-p": demand.priority,
         "-ar": demand.advance_reservation,

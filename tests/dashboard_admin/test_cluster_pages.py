@@ -2,6 +2,7 @@ import pytest
 
 from gridweb.cluster.kinds.hosts import COMPLEX, HOST, HOST_GROUP
 from gridweb.cluster.kinds.queues import QUEUE
+from gridweb.language.spec import Parallel
 from gridweb.services import accounts, configuration, queues
 from gridweb.services.effects import effect_of
 from support.browsing import HTMX, words
@@ -121,6 +122,12 @@ def test_anyone_sees_what_waits_and_operators_see_cycles(played, root, alice, ap
     assert "Can never run -l mem_free=1T" in words(alice.get("/scheduler"))
     assert "Latest cycles" in words(root.get("/scheduler")) and "Latest cycles" not in words(alice.get("/scheduler"))
     assert alice.get("/scheduler/cycles/1").status_code == 403 and root.get("/scheduler/cycles/1").status_code == 404
+
+
+def test_the_backlog_writes_an_open_slot_range_as_it_was_given(played, api):
+    played.submit(parallel=Parallel("smp", "500-"))
+    played.settle()
+    assert [each["requests"] for each in api("get", "scheduler/backlog")["categories"]] == ["-pe smp 500-"]
 
 
 def test_a_token_is_shown_once_and_only_to_its_owner_and_managers(root, alice):

@@ -10,15 +10,17 @@ from gridweb.commands.job_table import Columns, contribution, usage_of
 from gridweb.commands.job_text import of_kind
 from gridweb.commands.markup import Node, document, escape, render
 from gridweb.commands.qstat.report import Report, Section
+from gridweb.jobs.models import Dependency
+from gridweb.jobs.predecessors import FIELDS
 from gridweb.services.listing import Requested
 
 REASON_TAGS = {"a": "load-alarm-reason", "A": "suspend-alarm-reason", "E": "message"}
 TICKETS = "tickets", "JB_override_tickets", "JB_jobshare", "otickets", "ftickets", "stickets"
 PREDECESSORS = {
-    "end": ("after", "predecessor_jobs"),
-    "tasks": ("after_tasks", "ad_predecessor_jobs"),
-    "success": ("after_success", "ok_predecessor_jobs"),
-    "failure": ("after_failure", "fail_predecessor_jobs"),
+    Dependency.Kind.END: "predecessor_jobs",
+    Dependency.Kind.TASKS: "ad_predecessor_jobs",
+    Dependency.Kind.SUCCESS: "ok_predecessor_jobs",
+    Dependency.Kind.FAILURE: "fail_predecessor_jobs",
 }
 
 
@@ -126,8 +128,8 @@ def _requests(look: Look, requested: Requested, binding: bool) -> Iterator[Node]
     yield from ((f'soft_request name="{escape(each.name)}"', each.text) for each in asked(spec.soft_resources))
     for tag, queues in ("hard", spec.queues), ("soft", spec.soft_queues), ("master_hard", spec.master_queues):
         yield from ((f"{tag}_req_queue", queue) for queue in queues)
-    for kind, (field, tag) in PREDECESSORS.items():
-        yield from ((f"{tag}_req", other) for other in getattr(spec, field))
+    for kind, tag in PREDECESSORS.items():
+        yield from ((f"{tag}_req", other) for other in getattr(spec, FIELDS[kind]))
         yield from ((tag, other) for other in of_kind(requested.predecessors, kind))
     if binding:
         yield "binding", requested.spec.binding or "NONE"

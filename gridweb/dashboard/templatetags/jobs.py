@@ -8,7 +8,7 @@ from gridweb.cluster.current import current
 from gridweb.dashboard.templatetags.dashboard import badge
 from gridweb.jobs.progress import Progress
 from gridweb.jobs.rows import JobRow, RunRow
-from gridweb.language.validation import OPEN_END
+from gridweb.language.validation import slots_text
 from gridweb.scheduler.types import Demand, Explanation
 from gridweb.scheduler.wording import show
 
@@ -127,10 +127,7 @@ def needs(demand: Demand) -> list[str]:
     def requests(pairs: tuple[tuple[str, float | str], ...]) -> list[str]:
         return [f"{name}={show(known[name], value) if name in known else value}" for name, value in pairs]
 
-    slots = ",".join(
-        str(low) + ("" if low == high else "-" if high == OPEN_END else f"-{high}") for low, high in demand.pe_slots
-    )
-    hard = [f"{demand.pe} {slots}"] if demand.pe else []
+    hard = [f"{demand.pe} {slots_text(demand.pe_slots)}"] if demand.pe else []
     hard += [f"checkpoints by {demand.checkpoint}"] if demand.checkpoint else []
     hard += [*demand.queues, *(f"master {queue}" for queue in demand.master_queues), *requests(demand.hard)]
     return hard + [f"{wish} (soft)" for wish in (*demand.soft_queues, *requests(demand.soft))]
