@@ -49,7 +49,7 @@ class Connection:
                 raise Failure(f"cannot reach the Gridweb server{f' at {self._url}' * bool(self._url)}: {trouble}")
             time.sleep(PAUSE_SECONDS if time.monotonic() < deadline else 1)
 
-    def _post_locally(self, path: str, body: bytes) -> tuple[int, bytes]:
+    def _post_locally(self, path: str, body: bytes) -> tuple[int, bytearray]:
         connection = self._socket = self._socket or connect_locally()
         head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
         connection.sendall(head.encode() + body)
@@ -61,7 +61,7 @@ class Connection:
         length = int(head.partition("\r\ncontent-length:")[2].partition("\r\n")[0] or 0)
         while len(received) < length:
             received += _receive(connection)
-        return int(head.split()[1]), bytes(received)
+        return int(head.split()[1]), received
 
     def _post_remotely(self, path: str, body: bytes) -> tuple[int, bytes]:
         from gridweb_client.transport import Transport
@@ -87,11 +87,13 @@ def _receive(connection: _socket.socket) -> bytes:
     raise OSError("it closed the connection")
 
 
-def _content(status: int, answer: bytes) -> "Any":
+def _content(status: int, answer: bytes | bytearray) -> "Any":
+    """One line of JSON. What follows that is a command's standard output."""
+    end = answer.find(b"\n") + 1 or len(answer)
     try:
-        content = fastjson.loads(answer.decode())
+        content = fastjson.loads(answer[:end].decode())
         if status < 400:
-            return content
+            return content | {"stdout": memoryview(answer)[end:]} if end < len(answer) else content
         raise Failure(content["error"]["message"])
     except (ValueError, LookupError, TypeError):
         raise Failure(f"the answer, with HTTP status {status}, is not a Gridweb server's") from None

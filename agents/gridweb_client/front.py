@@ -20,6 +20,7 @@ DEFAULTS = {"qsub": ".sge_request", "qrsh": ".sge_request", "qlogin": ".sge_requ
 LARGEST_FILE = 5 * 2**20
 ATTACHERS = "qrsh", "qlogin"
 SUBMITTERS = "qsub", "qalter", "qresub", *ATTACHERS
+PATHS_ELSEWHERE = "-e", "-i", "-o", "-S", "-wd"  # on the job's host; to look at one here could hang on a mount
 PUNCTUATION = str.maketrans("\"'", "  ")
 
 
@@ -30,7 +31,7 @@ def main() -> None:
     try:
         status = _converse(name, _invocation(name))
     except Failure as failure:
-        _write(2, f"error: {failure}\n")
+        _write(2, _raw(f"error: {failure}\n"))
         status = 1
     except KeyboardInterrupt:
         status = 130
@@ -61,13 +62,13 @@ def _converse(name: str, sent: "dict[str, Any]") -> int:
             continue
         if answer.get("resume") and _signal.getsignal(_signal.SIGTERM) == _signal.SIG_DFL:
             _signal.signal(_signal.SIGTERM, _signal.default_int_handler)
-        _write(1, answer.get("stdout", ""))
-        _write(2, answer["stderr"])
+        _write(1, answer.get("stdout", b""))
+        _write(2, _raw(answer["stderr"]))
         if answer.get("attach"):
             from gridweb_client.attachment import attach
 
             status, message = attach(connection, answer["attach"])
-            _write(2, message and f"{message}\n")
+            _write(2, _raw(message and f"{message}\n"))
             return status
         if answer.get("resume") is None:
             return int(answer["status"])
@@ -83,16 +84,33 @@ def _invocation(name: str) -> "dict[str, Any]":
             if os.path.isfile(real) and not any(os.path.samefile(real, other) for other in seen):
                 files[path] = _read(real)
                 seen.append(real)
+    # What the server is about to ask for goes unasked, to save a request.
+    if name == "qsub":
+        files |= _likely_script(sys.argv[1:])
+    whole_env = name in SUBMITTERS and "-V" in sys.argv
+    variables = _environment().items()
     return {
         "argv": [_text(os.fsencode(argument)) for argument in sys.argv[1:]],
         "key": os.urandom(16).hex(),
         "cwd": _directory(),
-        "env": {key: value for key, value in _environment().items() if key in VARIABLES or key.startswith("SGE_")},
+        "env": {key: value for key, value in variables if whole_env or key in VARIABLES or key.startswith("SGE_")},
+        "whole_env": whole_env,
         "zone": os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime").partition("zoneinfo/")[2],
         "utc_offset": time.localtime().tm_gmtoff,
         "terminal": os.isatty(2),
         "files": files,
     }
+
+
+def _likely_script(arguments: list[str]) -> dict[str, str | dict[str, str]]:
+    """The first file on the command line, if it begins as a script does. A wrong guess is ignored by the server."""
+    for before, word in zip(["", *arguments], arguments, strict=False):
+        if word == "-b":
+            break
+        if not word.startswith("-") and before not in PATHS_ELSEWHERE and os.path.isfile(word):
+            content = _read(word)
+            return {_text(os.fsencode(word)): content} if isinstance(content, str) and content[:1] == "#" else {}
+    return {}
 
 
 def _supply(name: str, sent: "dict[str, Any]", answer: "dict[str, str]") -> None:
@@ -103,7 +121,7 @@ def _supply(name: str, sent: "dict[str, Any]", answer: "dict[str, str]") -> None
         sent["stdin"] = _read(0)
         if not isinstance(sent["stdin"], str):
             raise Failure(f"cannot read the standard input: {sent['stdin']['error']}")
-    elif need == "env" and name in SUBMITTERS and "whole_env" not in sent:
+    elif need == "env" and name in SUBMITTERS and not sent["whole_env"]:
         sent.update(env=_environment(), whole_env=True)
     elif need == "edit" and name == "qconf" and "edit" not in sent:
         sent["edit"] = {"text": _edit(text), "note": answer["note"]}
@@ -185,7 +203,7 @@ def _raw(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def _write(descriptor: int, text: str) -> None:
-    if text:
+def _write(descriptor: int, raw: bytes | memoryview) -> None:
+    if raw:
         with open(descriptor, "wb", closefd=False) as stream:
-            stream.write(_raw(text))
+            stream.write(raw)

@@ -1,6 +1,7 @@
 """The endpoint behind every q-command."""
 
 import logging
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
@@ -34,8 +35,9 @@ def run_command(request: HttpRequest, name: str) -> HttpResponse:
         return _answer(stderr=f"error: the server failed to run {name}; its log has the details\n", status=1)
     if call.topic and not (call.stdout or call.stderr) and (parked := park(request, POLL_SECONDS, call.topic)):
         return parked
-    said = {"stdout": _text(call.stdout), "stderr": _text(call.stderr)}
-    return _answer(**said, status=call.status, resume=call.resume, attach=call.attach)
+    return _answer(
+        call.stdout, stderr="\n".join([*call.stderr, ""]), status=call.status, resume=call.resume, attach=call.attach
+    )
 
 
 def run(name: str, call: Call) -> None:
@@ -49,9 +51,11 @@ def run(name: str, call: Call) -> None:
         call.fail(refusal.message)
 
 
-def _text(lines: list[str]) -> str:
-    return "\n".join([*lines, ""])
-
-
-def _answer(**fields: Any) -> HttpResponse:
-    return HttpResponse(encode(fields), "application/json")
+def _answer(stdout: Sequence[str] = (), **fields: Any) -> HttpResponse:
+    """One line of JSON, then the standard output as it is: quoting and unquoting a long listing is slow."""
+    text = "\n".join([encode(fields).decode(), *stdout, ""])
+    try:
+        raw = text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:  # JSON can bring in a surrogate that stands for no byte
+        raw = text.encode(errors="backslashreplace")
+    return HttpResponse(raw, "application/octet-stream")

@@ -20,6 +20,6 @@ def test_each_door_names_a_full_disk(played):
     assert (answer.status_code, answer.json()["error"]["code"]) == (507, "disk_full")
     assert CAUSE in answer.json()["error"]["message"]
     said = api(token, "POST", "commands/qsub", Invocation(["-b", "y", "echo", *["x" * 1000] * 100], cwd="/work"))
-    assert CAUSE in said.json()["stderr"]
+    assert CAUSE in said.text
     assert CAUSE in words(browser.post("/submit", {"script": SCRIPT}))
     assert sql.select("SELECT id FROM jobs_job") == []

@@ -1,0 +1,51 @@
+"""What the front end sends unasked, and how it reads an answer."""
+
+import os
+import sys
+
+import pytest
+
+from gridweb.commands import views
+from gridweb_client import connection, front
+
+SCRIPT = "#!/bin/sh\ntrue\n"
+
+
+@pytest.fixture
+def sent(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(front, "_environment", lambda: {"HOME": "/home/alice", "COLOUR": "red"})
+    for name, text in {"job": SCRIPT, "other": SCRIPT, "data": "secret"}.items():
+        (tmp_path / name).write_text(text)
+    os.mkfifo("pipe")
+
+    def invocation(line):
+        monkeypatch.setattr(sys, "argv", line.split())
+        return front._invocation(sys.argv[0])
+
+    return invocation
+
+
+@pytest.mark.parametrize("line", ["qsub job", "qsub -cwd -N name job other", "qsub -o other -S other job data"])
+def test_a_script_goes_with_the_first_request(sent, line):
+    assert sent(line)["files"] == {"job": SCRIPT}
+
+
+@pytest.mark.parametrize("line", ["qsub", "qsub data job", "qsub -b y cat job", "qsub pipe", "qsub .", "qdel job"])
+def test_any_other_file_waits_until_it_is_asked_for(sent, line):
+    assert sent(line)["files"] == {}
+
+
+@pytest.mark.parametrize(("line", "whole"), [("qsub -V job", True), ("qsub job", False), ("qstat -V", False)])
+def test_the_whole_environment_goes_only_with_a_job_that_exports_it(sent, line, whole):
+    assert (sent(line)["whole_env"], "COLOUR" in sent(line)["env"]) == (whole, whole)
+
+
+@pytest.mark.parametrize(
+    ("lines", "printed"),
+    [([], b""), ([""], b"\n"), (['{"a"', "é\udcff\r"], b'{"a"\n\xc3\xa9\xff\r\n'), (["\ud800"], b"\\ud800\n")],
+)
+def test_output_arrives_byte_for_byte(lines, printed):
+    answer = connection._content(200, views._answer(lines, stderr="a\nb\n").content)
+    assert (bytes(answer.get("stdout", b"")), answer["stderr"]) == (printed, "a\nb\n")
