@@ -1,6 +1,5 @@
 """A whole cluster's server in one process. Import this only once Django is set up."""
 
-import gc
 import logging
 import os
 import resource
@@ -23,7 +22,7 @@ from gridweb.accounts.address import address, server_host
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.setup import create_cluster, enrol_server
 from gridweb.dispatch import hosts
-from gridweb.server import background, sockets, tls
+from gridweb.server import background, memory, sockets, tls
 from gridweb.server.application import build_application
 from gridweb.server.web import WebServer
 from gridweb.services import accounts, agents
@@ -124,8 +123,7 @@ def _tune() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     sys.setswitchinterval(0.0005)  # or one busy thread holds up each step of every request for 5 ms
     get_resolver().url_patterns  # noqa: B018  # import every view now
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
+    memory.economise()
 
 
 def _greet(admin: Caller, data: Path, with_agent: bool) -> None:
