@@ -6,10 +6,12 @@ changes anything.
 """
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, timedelta, timezone, tzinfo
 from functools import cached_property
+from itertools import islice
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -17,6 +19,8 @@ import msgspec
 
 from gridweb.accounts.caller import Caller
 from gridweb.language.errors import Invalid
+
+LINES_AT_ONCE = 500
 
 
 class Unreadable(msgspec.Struct):
@@ -47,7 +51,7 @@ class Invocation(msgspec.Struct):
     zone: str = ""
     utc_offset: int = 0
     terminal: bool = False  # standard error is one
-    # By the name asked for. Unasked, qsub and qrsh send their .sge_request files, and qstat its .sge_qstat files.
+    # By the name asked for. Unasked come the .sge_request or .sge_qstat files, and what looks like qsub's script.
     files: dict[str, str | Unreadable] = {}
     stdin: str | None = None
     edit: Edit | None = None
@@ -82,6 +86,12 @@ class Call:
 
     def say(self, line: str) -> None:
         self.stdout.append(line)
+
+    def say_all(self, lines: Iterable[str]) -> None:
+        """Joined as they come: a great many small strings would leave the server larger for good."""
+        rest = iter(lines)
+        while some := list(islice(rest, LINES_AT_ONCE)):
+            self.say("\n".join(some))
 
     def warn(self, line: str) -> None:
         self.stderr.append(line)

@@ -16,7 +16,7 @@ from gridweb.scheduler.types import Demand, Priority
 from gridweb.services import configuration, jobs, listing, sharing
 
 HOLDS = frozenset({"hu", "ho", "hs", "hd", "hj", "ha"})
-UNFINISHED = frozenset("prs")
+LIVE, UNFINISHED = frozenset("rs"), frozenset("prs")
 STATE = re.compile(r"h[uosdja]?|.", re.DOTALL)
 STATES = {state: {state} for state in (*"prsz", *HOLDS)} | {"f": {"z"}, "S": {"s"}, "h": {*HOLDS}, "a": {*UNFINISHED}}
 UNRANKED = Priority(0, 0, 0, 0, 0, 0, 0)
@@ -58,9 +58,9 @@ def check_users(users: list[str], caller: str) -> list[str]:
 
 
 class Entries:
-    def __init__(self, users: Collection[str], states: frozenset[str] = UNFINISHED) -> None:
+    def __init__(self, users: Collection[str], states: frozenset[str] = LIVE) -> None:
         self._users, self._states = users, states
-        self._listing = jobs.unfinished_jobs(users)
+        self._listing = jobs.unfinished_jobs(users, only_running=states <= {*LIVE, "z"})
         self._ranks = ranks = sharing.priorities()
         self._running_rank = cache(lambda category, second: ranks.running(demand_of(category), second))
 

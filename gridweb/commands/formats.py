@@ -6,6 +6,8 @@ from contextlib import suppress
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 
+import msgspec
+
 from gridweb.cluster.current import current
 from gridweb.language.errors import Invalid
 from gridweb.language.values import UNITS, Complex, parse_value
@@ -26,6 +28,9 @@ class Asked(NamedTuple):
 
 
 def as_json(data: object) -> str:
+    """In ASCII. msgspec's encoder is five times as fast, but escapes nothing beyond that."""
+    with suppress(UnicodeError):
+        return msgspec.json.encode(data).decode("ascii")
     return encode(data).decode()
 
 

@@ -61,8 +61,8 @@ class Table:
         self.columns = columns
         self._times: dict[int, str] = {}
 
-    def lines(self, entries: Sequence[Entry]) -> list[str]:
-        columns, lines = self.columns, []
+    def lines(self, entries: Sequence[Entry]) -> Iterator[str]:
+        columns = self.columns
         indent, requested = columns.indent, columns.requested.get
         rendered: dict[tuple[Look, Requested | None], tuple[str, str, str]] = {}
         for job, look, tasks in entries:
@@ -73,8 +73,7 @@ class Table:
                 line = (self._place(look) + (tasks or NO_TASKS)).rjust(len(line))
             elif details:
                 line += f"\n{_detail('Full jobname:', job.name)}\n{details}"
-            lines.append(line)
-        return lines
+            yield line
 
     def _render(self, look: Look, requested: Requested | None) -> tuple[str, str, str]:
         """What stands before a job's name, after it, and with -r below it."""

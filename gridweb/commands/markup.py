@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 Node = tuple[str, object]  # a tag, perhaps with attributes; then text, a number or a list of nodes
 
@@ -32,5 +33,5 @@ def render(nodes: Iterable[Node], depth: int = 0) -> Iterator[str]:
             yield f"{indent}<{tag}>{str(content).lower() if isinstance(content, bool) else escape(content)}</{name}>"
 
 
-def document(root: str, lines: Iterable[str]) -> list[str]:
-    return [DECLARATION, f"<{root}  {NAMESPACE}>", *lines, f"</{root}>"]
+def document(root: str, lines: Iterable[str]) -> Iterator[str]:
+    return chain((DECLARATION, f"<{root}  {NAMESPACE}>"), lines, [f"</{root}>"])

@@ -116,7 +116,7 @@ def _running_in(pattern: str) -> list[Target]:
     if not names:
         raise Invalid(f'invalid queue "{pattern}"')
     targets = []
-    for job_id, runs in jobs.unfinished_jobs(["*"]).runs.items():
+    for job_id, runs in jobs.unfinished_jobs(["*"], only_running=True).runs.items():
         there = [run.task for run in runs if any(f"{part.queue}@{part.host}" in names for part in run.grant.parts)]
         if there:
             targets.append(Target(str(job_id), [range(task, task + 1) for task in there]))

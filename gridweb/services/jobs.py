@@ -13,14 +13,13 @@ from gridweb.cluster.current import current
 from gridweb.database import sql
 from gridweb.database.dialect import GLOB, LIKE_IN_ANY_CASE, among_integers, glob, json_list_of
 from gridweb.jobs import dependencies, rows
-from gridweb.jobs.progress import JobState
+from gridweb.jobs.progress import JobState, Progress
 from gridweb.jobs.rows import JobRow, RunRow, SubmissionRow
 from gridweb.language.errors import NotFound
-from gridweb.language.patterns import is_literal
 from gridweb.language.ranges import MAX_TASK_ID
 from gridweb.language.spec import JobSpec
 from gridweb.services.permissions import may_look_inside
-from gridweb.services.targets import owned_by
+from gridweb.services.targets import owned_by, unfinished_of
 
 Id = Annotated[int, Meta(ge=0, le=rows.MAX_ID)]
 Text = Annotated[str, Meta(max_length=512, pattern=r"^[^\x00\ud800-\udfff]*$")]
@@ -31,7 +30,6 @@ Order = Literal["id", "-id", "name", "-name", "owner", "-owner", "state", "-stat
 SORT_KEYS = {"name": "lower(name)", "owner": "owner", "state": "state", "finished": "coalesce(finished_at, 1e99)"}
 SORTED_JOBS = 2000  # no index gives these orders, so only the newest matches are sorted
 SEARCHED_JOBS = 2000  # nor does one find part of a name or a project, so a search stops after these
-UNFINISHED_STATES = "state IN ('waiting', 'held', 'error', 'running')"
 AS_LIKE = str.maketrans({"*": "%", "?": "_", "%": r"\%", "_": r"\_", "\\": r"\\"})
 AMONG_IDS = among_integers("id")
 NAMED = """
@@ -86,17 +84,11 @@ class Job(NamedTuple):
     successors: list[tuple[int, str]]
 
 
-def unfinished_jobs(users: Collection[str]) -> Listing:
+def unfinished_jobs(users: Collection[str], only_running: bool = False) -> Listing:
     with sql.snapshot():
-        jobs = _unfinished_of(users)
-        return Listing(jobs, rows.live_runs([job.id for job in jobs if job.progress.live]))
-
-
-def _unfinished_of(users: Collection[str]) -> list[JobRow]:
-    if not all(is_literal(user) and user.isprintable() for user in users):
-        return owned_by(rows.jobs_where(f"{rows.UNFINISHED} ORDER BY id"), users)
-    own = f"{rows.JOBS} INDEXED BY job_by_owner_and_state WHERE owner IN ({{}}) AND {UNFINISHED_STATES}"
-    return [JobRow(*row) for row in sorted(sql.select_among(own, set(users)))]
+        jobs = unfinished_of(users, only_running)
+        live = {tasks for tasks in {job.tasks for job in jobs} if Progress.parse(tasks).live}
+        return Listing(jobs, rows.live_runs([job.id for job in jobs if job.tasks in live]))
 
 
 def recently_finished(users: Collection[str]) -> list[JobRow]:

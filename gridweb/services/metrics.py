@@ -14,7 +14,7 @@ from gridweb.alerts.models import Alert
 from gridweb.database import sql
 from gridweb.dispatch import lines, monitor
 from gridweb.services import health, queues, usage
-from gridweb.services.jobs import UNFINISHED_STATES
+from gridweb.services.targets import UNFINISHED_STATES
 
 
 def exposition() -> bytes:

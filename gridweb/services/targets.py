@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from gridweb.accounts.caller import Caller
-from gridweb.jobs import rows
+from gridweb.jobs import crowds, rows
 from gridweb.jobs.changes import changing
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.progress import NONE
@@ -14,6 +14,8 @@ from gridweb.language.patterns import is_literal, matches
 from gridweb.language.ranges import TaskSet
 from gridweb.language.validation import check_patterns
 from gridweb.services.permissions import is_operator
+
+UNFINISHED_STATES = "state IN ('waiting', 'held', 'error', 'running')"
 
 Effect = Literal[
     "deleted",
@@ -126,8 +128,16 @@ def unfinished(reference: str, users: Collection[str]) -> list[JobRow]:
         return owned_by(rows.jobs_where(f"id = %s AND {rows.UNFINISHED}", number), users)
     if is_literal(reference):
         return owned_by(rows.unfinished_named(reference), users)
-    jobs = owned_by(rows.jobs_where(f"{rows.UNFINISHED} ORDER BY id"), users)
+    jobs = unfinished_of(users)
     return jobs if reference == "*" else [job for job in jobs if matches(reference, job.name)]
+
+
+def unfinished_of(users: Collection[str], only_running: bool = False) -> list[JobRow]:
+    """In order of id. Users may be patterns; if none is, nobody else's jobs are read."""
+    states = "state = 'running'" if only_running else UNFINISHED_STATES
+    if all(is_literal(user) and user.isprintable() for user in users):
+        return crowds.jobs_among(f"INDEXED BY job_by_owner_and_state WHERE owner IN ({{}}) AND {states}", set(users))
+    return owned_by(crowds.jobs(f"WHERE {states if only_running else rows.UNFINISHED}"), users)
 
 
 def owned_by(jobs: list[JobRow], users: Collection[str]) -> list[JobRow]:

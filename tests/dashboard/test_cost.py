@@ -6,6 +6,7 @@ from django.db import connection
 from gridweb.services import jobs, overview, usage
 from support.browsing import signed_in
 from support.cluster import ALICE, BOB
+from support.commands import command
 from support.history import copy_jobs
 from support.statements import statements
 
@@ -74,3 +75,15 @@ def test_listing_a_users_jobs_reads_nobody_elses(played):
     assert steps_of(jobs.unfinished_jobs, ["bob"]) < 1.2 * few
     for users in ["bob"], ["bob", "bob", "carol"], ["b*"], ["bob", "\udc80"]:
         assert [job.id for job in jobs.unfinished_jobs(users).jobs] == [own]
+
+
+@pytest.mark.parametrize("line", ["qstat -s r -u *", "qstat -s rs", "qhost -j", "qhold -u bob"])
+def test_a_command_reads_no_waiting_job_that_it_is_not_about(played, line):
+    played.submit()
+    played.settle()
+    waiting = played.submit(resources={"mem_free": "1T"})
+    command(line)
+    few = steps_of(command, line)
+    copy_jobs([waiting], 500)
+    command(line)  # the scheduler catches up with their events once
+    assert steps_of(command, line) < 1.2 * few

@@ -1,14 +1,14 @@
-"""Jobs that change alike are written together."""
+"""Jobs that change alike are read and written together."""
 
 import pytest
 
 from gridweb.database import sql
-from gridweb.jobs import rows, transitions
+from gridweb.jobs import crowds, rows, transitions
 from gridweb.jobs.changes import changing
 from gridweb.language.spec import JobSpec
 from gridweb.services import control, submission
 from gridweb.services.targets import Target
-from support.cluster import ALICE
+from support.cluster import ALICE, BOB
 
 MANY = 2 * sql.UPDATE_ROWS + 3
 
@@ -20,6 +20,14 @@ def crowd(played):
 
 def states():
     return sql.select("SELECT state, ready, count(*) FROM jobs_job GROUP BY state, ready")
+
+
+def test_they_are_read_as_they_are_one_by_one(crowd, played):
+    played.submit(BOB, name="é'", mail_when="e", start_after=4e9 + 0.1)
+    played.submit(name="other")
+    played.settle()
+    assert crowds.jobs("WHERE TRUE") == rows.jobs_where("TRUE ORDER BY id")
+    assert crowds.jobs_among("WHERE owner IN ({})", ["bob", "carol"]) == rows.jobs_where("owner = 'bob'")
 
 
 def test_all_of_them_are_held_and_deleted(crowd):

@@ -47,7 +47,7 @@ def run(call: Call) -> None:
         cluster_queues.show(call, arguments)
     else:
         form = json_listing if "-json" in arguments else xml_listing if "-xml" in arguments else text_listing
-        call.stdout += form.lines(make_report(call, arguments))
+        call.say_all(form.lines(make_report(call, arguments)))
 
 
 def _with_defaults(call: Call) -> Arguments:

@@ -36,7 +36,7 @@ def errors(job: Job) -> list[tuple[int, str]]:
     ]
 
 
-def jobs(found: list[tuple[Job, list[str]]]) -> list[str]:
+def jobs(found: list[tuple[Job, list[str]]]) -> Iterator[str]:
     elements = [("element", [node for node in _job(job) if node[1] not in (None, [])]) for job, _ in found]
     messages = _messages((reason, [job.row.id]) for job, reasons in found for reason in reasons)
     return document("detailed_job_info", render([("djob_info", elements), ("messages", [messages])], 1))
@@ -46,7 +46,7 @@ def unknown(names: list[str]) -> list[str]:
     return [DECLARATION, "<unknown_jobs >", *render((("ST_name", name) for name in names), 2), "</unknown_jobs>"]
 
 
-def reasons(waiting: Mapping[str, list[int]]) -> list[str]:
+def reasons(waiting: Mapping[str, list[int]]) -> Iterator[str]:
     return document("message", render([_messages(waiting.items())], 1))
 
 

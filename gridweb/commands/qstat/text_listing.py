@@ -1,6 +1,7 @@
 """qstat's table, and its listing by queue instance."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from gridweb.commands.formats import one_line, value_text
 from gridweb.commands.job_table import Table, heading
@@ -11,13 +12,14 @@ PENDING = " - PENDING JOBS" * 5
 FINISHED = " --  FINISHED JOBS  -  FINISHED JOBS  -  FINISHED JOBS  -  FINISHED JOBS  --  "
 
 
-def lines(report: Report) -> list[str]:
+def lines(report: Report) -> Iterable[str]:
     table = Table(report.columns)
     if report.sections is not None:
-        return list(_full(report, report.sections, table))
-    rows = table.lines(report.running + report.pending + report.finished)
+        return _full(report, report.sections, table)
+    entries = report.running + report.pending + report.finished
     title = heading(report.columns) + TASK_COLUMNS * report.task_columns
-    return [title, "-" * (len(title) - 1 + 5 * report.columns.priority), *rows] if rows else []
+    rule = "-" * (len(title) - 1 + 5 * report.columns.priority)
+    return chain((title, rule), table.lines(entries)) if entries else ()
 
 
 def _full(report: Report, sections: list[Section], table: Table) -> Iterator[str]:
@@ -39,4 +41,4 @@ def _full(report: Report, sections: list[Section], table: Table) -> Iterator[str
     for banner, entries in (PENDING, report.pending), (FINISHED, report.finished):
         if entries:
             rule = "#" * (186 if extended else 76)
-            yield from ("", rule, banner, rule, *table.lines(entries))
+            yield from chain(("", rule, banner, rule), table.lines(entries))

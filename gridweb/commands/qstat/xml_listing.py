@@ -24,16 +24,20 @@ PREDECESSORS = {
 }
 
 
-def lines(report: Report) -> list[str]:
-    columns = report.columns
-    running = _jobs(report.running, columns, 2)
+def lines(report: Report) -> Iterator[str]:
+    return document("job_info", _body(report))
+
+
+def _body(report: Report) -> Iterator[str]:
+    yield "  <queue_info>"
+    yield from _jobs(report.running, report.columns, 2)
     for section in report.sections or ():
-        running += "    <Queue-List>", *render(_queue(section), 3), *_jobs(section.entries, columns, 3)
-        running.append("    </Queue-List>")
-    waiting = _jobs(report.pending + report.finished, columns, 2)
-    return document(
-        "job_info", ["  <queue_info>", *running, "  </queue_info>", "  <job_info>", *waiting, "  </job_info>"]
-    )
+        yield from ("    <Queue-List>", *render(_queue(section), 3))
+        yield from _jobs(section.entries, report.columns, 3)
+        yield "    </Queue-List>"
+    yield from ("  </queue_info>", "  <job_info>")
+    yield from _jobs(report.pending + report.finished, report.columns, 2)
+    yield "  </job_info>"
 
 
 def _queue(section: Section) -> Iterator[Node]:
@@ -51,9 +55,9 @@ def _queue(section: Section) -> Iterator[Node]:
         yield f'resource name="{escape(attribute.name)}" type="{source}"', value_text(attribute, value)
 
 
-def _jobs(entries: Sequence[Entry], columns: Columns, depth: int) -> list[str]:
+def _jobs(entries: Sequence[Entry], columns: Columns, depth: int) -> Iterator[str]:
     """One string for each job."""
-    outer, inner, found = "  " * depth, "  " * (depth + 1), []
+    outer, inner = "  " * depth, "  " * (depth + 1)
 
     def text(nodes: Iterable[Node]) -> str:
         return "".join(f"{line}\n" for line in render(nodes, depth + 1))
@@ -70,11 +74,10 @@ def _jobs(entries: Sequence[Entry], columns: Columns, depth: int) -> list[str]:
             after += f"{inner}<tasks>{tasks}</tasks>\n"
         if columns.requests:
             after += f"{inner}<full_job_name>{name}</full_job_name>\n{details}"
-        found.append(
+        yield (
             f'{outer}<job_list state="{look.stage}">\n{inner}<JB_job_number>{job.id}</JB_job_number>\n'
             f"{before}{inner}<JB_name>{name}</JB_name>\n{after}{outer}</job_list>"
         )
-    return found
 
 
 def _before_name(look: Look, columns: Columns) -> Iterator[Node]:
