@@ -79,12 +79,15 @@ class LiveCluster:
         return self.server.wait(30)
 
     def start_agent(self, name, *options):
+        self.join(name, *options)
+        eventually(lambda: f"all.q@{name}" in self.run("qselect", check=False).stdout and not self.unheard())
+
+    def join(self, name, *options):
         """A further agent, with a socket of its own at `<directory>/<name>.sock`."""
         token = self.run("gridweb", "join-token").stdout.strip()
         command = ["gridweb-agent", "--join", token, "--data", str(self.directory / name), "--hostname", name, *options]
         relay = str(self.directory / f"{name}.sock")
         self.agents[name] = self._spawn(command, self.directory / f"{name}.out", GRIDWEB_SOCKET=relay)
-        eventually(lambda: f"all.q@{name}" in self.run("qselect", check=False).stdout and not self.unheard())
 
     def unheard(self):
         return self.run("qselect", "-qs", "u", check=False).stdout.split()

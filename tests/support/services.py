@@ -50,8 +50,10 @@ class Service:
 
 
 class PostgreSQL(Service):
-    def __init__(self):
+    def __init__(self, durable=False):
+        """No test cuts the power, but a benchmark pays for its commits."""
         super().__init__("postgres")  # it refuses to run as root
+        self._options = "-h", "", "-c", f"fsync={durable}", "-N", "300"
 
     def url(self, database):
         return f"postgresql://gridweb@/{database}?host={self.directory}"
@@ -71,8 +73,7 @@ class PostgreSQL(Service):
                 "--locale=C.UTF-8",
             ]
             subprocess.run([*initdb, data], check=True, stdout=subprocess.DEVNULL, **self._how)
-        # No test cuts the power.
-        self._start(programs / "postgres", "-D", data, "-k", self.directory, "-h", "", "-c", "fsync=off", "-N", "300")
+        self._start(programs / "postgres", "-D", data, "-k", self.directory, *self._options)
 
     def create(self, database, template="template0"):
         """Returns its URL. One of that name is dropped first."""
