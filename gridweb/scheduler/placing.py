@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
 
+from gridweb.scheduler.ceilings import Ceilings
 from gridweb.scheduler.layout import HOST
 from gridweb.scheduler.ordering import Head, line_up
 from gridweb.scheduler.parallel import Allocation, allocate
@@ -29,6 +30,7 @@ class Pass:
         derived = state.derived
         self.shapes = derived.shapes
         self.ranking = Ranking(state.sources, derived.formula, derived.alarms, state.available(now))
+        self.ceilings = Ceilings(state.layout)
         state.outlook = Outlook([], {})
         self.reservations = Reservations(state, now)
         self._sort_method = state.cluster.policy.queue_sort_method
@@ -111,23 +113,34 @@ class Pass:
         if self._limits_jobs and self.state.at_job_limit(demand.owner):
             return None
         try:
-            shape = head.shape = head.shape or self.shapes.of(demand)
-            if reservations.in_force or demand.advance_reservation:
-                shape = reservations.view(shape, demand)
-            search = self.ranking.search_for(shape)
-            allocation = None if search.exhausted else self._allocate(shape, search)
+            found = self._match(head)
         except Exception as error:
             self._break(head, error)
             return None
-        if allocation is None:
-            search.exhausted = True
+        if found is None:
             if reservations.made:
                 self.state.outlook.behind.setdefault(demand, len(reservations.made))
             return None
         if reservations.claims:
             self._settle()
             return self._find(head)
-        return shape, allocation
+        return found
+
+    def _match(self, head: Head) -> Found | None:
+        demand = head.line.demand
+        shape = head.shape = head.shape or self.shapes.of(demand)
+        if not demand.advance_reservation and self.ceilings.rule_out(shape):
+            return None
+        if self.reservations.in_force or demand.advance_reservation:
+            shape = self.reservations.view(shape, demand)
+        search = self.ranking.search_for(shape)
+        if search.exhausted:
+            return None
+        if allocation := self._allocate(shape, search):
+            return shape, allocation
+        search.exhausted = True
+        self.ceilings.learn(head.shape, self.ranking.usable, len(self.placements))
+        return None
 
     def _settle(self) -> None:
         self.broken.update((job, _described(error)) for job, error in self.reservations.settle())
