@@ -186,15 +186,16 @@ def _store(ledger: Ledger, configuration: Configuration, caller: Caller, jobs: d
     submitter = encode(caller.account).decode()
     group = caller.account.group
     department = configuration.cluster.sharing.department_of(caller.name, sorted({group, *caller.account.groups}))
-    submissions = []
+    submissions, waits = [], []
     finder = predecessors.Finder(ledger, caller.name)
     for job_id, job in jobs.items():
-        _add(ledger, job_id, job, finder)
+        waits += _add(ledger, job_id, job, finder)
         submissions.append((job_id, group, department, job.spec.account, caller.host, submitter, job.text))
     sql.insert("jobs_submission", SubmissionRow.__struct_fields__, submissions)
+    dependencies.link(ledger, waits)
 
 
-def _add(ledger: Ledger, job_id: int, prepared: Prepared, finder: predecessors.Finder) -> None:
+def _add(ledger: Ledger, job_id: int, prepared: Prepared, finder: predecessors.Finder) -> list[dependencies.Wait]:
     spec, _, demand, tasks = prepared
     start_after = spec.start_after if spec.start_after and spec.start_after > ledger.now else None
     progress = Progress(
@@ -213,11 +214,10 @@ def _add(ledger: Ledger, job_id: int, prepared: Prepared, finder: predecessors.F
         start_after,
     )
     ledger.record(job_id, "pending", "submitted with a hold" if spec.hold else "submitted")
-    waits = [(other, kind) for kind in predecessors.FIELDS for other in finder.find(job, spec, kind)]
+    waits = [(job, other, kind) for kind in predecessors.FIELDS for other in finder.find(job, spec, kind)]
     ledger.add_job(job)
     finder.add(job)
-    if waits:
-        dependencies.link(ledger, job, waits)
+    return waits
 
 
 def _check_room(configuration: Configuration, caller: Caller, more: int) -> None:
