@@ -72,6 +72,13 @@ def busy_seconds() -> float:
     return (user + nice + system + sum(interrupts)) / os.sysconf("SC_CLK_TCK")
 
 
+def enter_new_directory() -> None:
+    os.chdir(tempfile.mkdtemp(dir=Path.home()))
+    for name, text in {"evidence": "", "job": JOB, "sleeper": JOB + "exec sleep 1d\n"}.items():
+        Path(name).write_text(text)
+        Path(name).chmod(0o755)
+
+
 def in_parallel(send: Send, count: int) -> list[object]:
     with ThreadPoolExecutor(CLIENTS) as clients:
         return list(clients.map(send, range(count)))
@@ -108,10 +115,7 @@ class Runner:
         yield f"{unit}s/s", len(names) / (max(self.collect(names)) - start)
         self.drain()
         yield f"CPU per {unit}, ms", (busy_seconds() - cpu) / len(names) * 1000
-        outputs = list(Path().glob("job.[oe]*"))
-        require(len(outputs) == 2 * len(names), "output files are missing")
-        for output in outputs:
-            output.unlink()
+        require(len(list(Path().glob("job.[oe]*"))) == 2 * len(names), "output files are missing")
 
 
 class Xargs(Runner):
@@ -267,6 +271,7 @@ class Gridweb(ByCommand):
 
     def stream(self, count: int) -> Figures:
         yield from super().stream(count)
+        enter_new_directory()
         yield from ((f"{label} | REST", value) for label, value in ByRest(self).stream(count))
 
     def latency(self, count: int) -> Figures:
@@ -289,10 +294,7 @@ RUNNERS = {"xargs": Xargs, "hyperqueue": HyperQueue, "gridweb": partial(Gridweb,
 
 
 def main(system: str, workload: str, count: str) -> None:
-    os.chdir(tempfile.mkdtemp(dir="."))
-    for name, text in {"evidence": "", "job": JOB, "sleeper": JOB + "exec sleep 1d\n"}.items():
-        Path(name).write_text(text)
-        Path(name).chmod(0o755)
+    enter_new_directory()
     runner = RUNNERS[system]() if system in RUNNERS else ByCommand(COMMANDS[system])
     figures = getattr(runner, workload)(int(count)) if hasattr(runner, workload) else ()
     print(json.dumps({f"{workload}: {label}": value for label, value in figures}))
