@@ -1,47 +1,45 @@
-"""Django's SQLite backend, with this process's transactions taking turns.
-
-Writers wait on a lock instead of in SQLite's sleeping retry loop. That also keeps a commit from overlapping
-another connection's checkpoint, which can corrupt a WAL database before SQLite 3.51.3.
-"""
+"""Django's SQLite backend, with its transactions taking turns."""
 
 import sqlite3
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
 from django.db.backends.sqlite3 import base
 
-_turn = threading.Lock()
+from gridweb.database.turns import Group, turns
+
+# A large commit must not spill pages and write them twice, nor a savepoint make a file.
+WRITER_PRAGMAS = "cache_size = -4000", "cache_spill = 8000", "temp_store = MEMORY"
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
     outages = 0
-    _has_turn = False
+    _group: Group | None = None
+
+    def keep_writer(self) -> None:
+        """Write on one connection from now on. SQLite empties a connection's cache whenever another has written."""
+        turns.connection = writer = self.get_new_connection(self.get_connection_params())
+        for pragma in WRITER_PRAGMAS:
+            writer.execute(f"PRAGMA {pragma}")
 
     def _start_transaction_under_autocommit(self) -> None:
-        _turn.acquire()
-        self._has_turn = True
-        try:
-            super()._start_transaction_under_autocommit()  # type: ignore[misc]
-        except BaseException:
-            self._end_turn()
-            raise
+        with self.wrap_database_errors:
+            self._own = self._open()
+            self._group = turns.begin(self._own)
+        self.connection = self._group.connection
 
     def _commit(self) -> None:
-        super()._commit()  # type: ignore[misc]  # if this fails, Django rolls back
-        self._end_turn()
+        self._end_turn(keep=True)
 
     def _rollback(self) -> None:
-        try:
-            super()._rollback()  # type: ignore[misc]
-        finally:
-            self._end_turn()
+        self._end_turn(keep=False)
 
-    def _end_turn(self) -> None:
-        if self._has_turn:
-            self._has_turn = False
-            _turn.release()
+    def _end_turn(self, keep: bool) -> None:
+        if group := self._group:
+            self.connection, self._group = self._own, None
+            with self.wrap_database_errors:
+                turns.end(group, keep)
 
     def fetch(self, statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
         return self._open().execute(statement % (("?",) * len(parameters)), parameters).fetchall()

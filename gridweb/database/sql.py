@@ -4,6 +4,7 @@ Statements run on SQLite and on PostgreSQL; `dialect` has the pieces that differ
 """
 
 import sqlite3
+import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import lru_cache
@@ -34,8 +35,16 @@ class Backend(Protocol):
     def damage(self) -> list[str]: ...
 
 
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.backend = cast(Backend, connections[DEFAULT_DB_ALIAS])  # Django's look-up costs more than a query
+
+
+_thread = _Thread()
+
+
 def backend() -> Backend:
-    return cast(Backend, connections[DEFAULT_DB_ALIAS])
+    return _thread.backend
 
 
 def sqlite() -> sqlite3.Connection:
@@ -116,5 +125,5 @@ def advance(counter: str, count: int = 1) -> range:
     """Take the next numbers. Writers take turns, so numbers are committed in order."""
     conflict = "ON CONFLICT (name) DO UPDATE SET value = database_counter.value + excluded.value"
     insert("database_counter", ("name", "value"), [(counter, count)], conflict)
-    last = counters()[counter]
+    ((last,),) = select("SELECT value FROM database_counter WHERE name = %s", [counter])
     return range(last - count + 1, last + 1)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.core.management import call_command
+from django.db import connection
 from django.urls import get_resolver
 from OpenSSL import SSL
 
@@ -122,6 +123,8 @@ def _tune() -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # two for each host, one for each waiting qsub
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     sys.setswitchinterval(0.0005)  # or one busy thread holds up each step of every request for 5 ms
+    if not settings.DATABASE_URL:
+        connection.keep_writer()  # type: ignore[attr-defined]
     get_resolver().url_patterns  # noqa: B018  # import every view now
     memory.economise()
 
