@@ -41,6 +41,7 @@ log = logging.getLogger(__name__)
 
 SHORTEST_LOAD_REPORT_TIME = 0.1
 LINGER_SECONDS = 0.02
+GATHER_SECONDS = 0.005  # after starting jobs: they get the processor first, and a stream of orders comes in batches
 
 
 async def keep_name(server: Server) -> None:
@@ -109,6 +110,8 @@ class Agent:
                 self._settings_changed.set()
             for request in orders.files:
                 in_background(self._send_file(request))
+            if orders.launches and not any(launch.attachment for launch in orders.launches):
+                await asyncio.sleep(GATHER_SECONDS)
 
     async def _poll(self) -> Orders:
         contact, poll = self._supervisor.contact, Poll(self._newest_serial, self._settings.stamp, self._server.instance)

@@ -63,9 +63,12 @@ Failure = Literal[
 ]
 
 
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+
+
 def encode(message: object) -> bytes:
     # msgspec's own encoder refuses the surrogates that stand for a script's or a variable's non-UTF-8 bytes.
-    return json.dumps(msgspec.to_builtins(message), separators=(",", ":")).encode()
+    return _ENCODER.encode(msgspec.to_builtins(message)).encode()
 
 
 def decode(text: bytes | str, kind: type[Message]) -> Message:

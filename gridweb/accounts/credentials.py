@@ -5,6 +5,7 @@ import re
 import secrets
 import time
 from dataclasses import dataclass
+from functools import lru_cache
 
 from django.db import transaction
 from django.db.models import Q
@@ -77,17 +78,23 @@ def revoke_host(host: str) -> None:
 
 def find(secret: str, *kinds: Kind) -> Credential | None:
     for row in sql.select(f"SELECT {COLUMNS} FROM accounts_credential WHERE digest = %s", [_digest(secret)]):
-        found = Credential.from_db(None, FIELDS, row)
+        found = _instance(row)
         if found.kind in kinds and (found.expires_at is None or found.expires_at > time.time()):
             return found
     return None
+
+
+@lru_cache(maxsize=4096)
+def _instance(row: tuple[object, ...]) -> Credential:
+    """Shared between requests, so never to be changed."""
+    return Credential.from_db(None, FIELDS, row)
 
 
 def redeem(secret: str, kind: Kind) -> Credential | None:
     """Find a credential and end it."""
     with transaction.atomic():
         if found := find(secret, kind):
-            found.delete()
+            Credential.objects.filter(pk=found.pk).delete()
         return found
 
 

@@ -1,3 +1,5 @@
+from functools import cached_property
+
 from django.db import models
 
 from gridweb.accounts.caller import Caller
@@ -16,7 +18,7 @@ class Proof(models.Model):
     class Meta:
         abstract = True
 
-    @property
+    @cached_property
     def caller(self) -> Caller:
         return Caller(decode(self.account, Account), self.host, self.vouched, self.unproven)
 
