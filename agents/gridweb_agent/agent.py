@@ -101,7 +101,7 @@ class Agent:
         await self._supervisor.admitted.wait()
         while True:
             orders = await persistently(self._poll)
-            self._supervisor.obey(orders)
+            await self._supervisor.obey(orders)
             self._newest_serial = max([self._newest_serial, *(order.serial for order in orders.orders)])
             if orders.settings:
                 self._settings = orders.settings

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 LOST = Verdict("lost", "lost: its shepherd or its host died")
 TEND_SECONDS = 1
 SWEEP_SECONDS = 10
+WAVE, WAVE_SECONDS = max(8, os.cpu_count() or 0), 0.05
 DEAF_SECONDS = 10  # a shepherd that has not heard a kill by then is stuck on a file system
 
 
@@ -46,17 +48,30 @@ class Supervisor:
         self.pool = Pool(site, instance, self._hear)
         self.contact = Contact()
         self.admitted = asyncio.Event()  # by the server, as the one agent of this name
-        self._on_news = on_news
+        self._on_news, self._heard = on_news, asyncio.Event()
         self._adopt()
 
-    def obey(self, orders: Orders) -> None:
+    async def obey(self, orders: Orders) -> None:
+        """In waves, so that short jobs share a few warm shepherds. An order with a lease must not grow old."""
         launches = orders.launches
-        pairs = ((order, None if order.launch is None else launches[order.launch]) for order in orders.orders)
-        self._do(self.ledger.take(pairs, time.time()))
+        pairs = [(order, None if order.launch is None else launches[order.launch]) for order in orders.orders]
+        size = len(pairs) if any(launch.lease for launch in launches) else WAVE
+        for first in range(0, len(pairs), size):
+            work = self.ledger.take(pairs[first : first + size], time.time())
+            self._do(work)
+            if first + size < len(pairs):
+                await self._until_begun([run for run, _ in work.begin])
         for feed in orders.feeds:
             run = self.ledger.runs.get(feed.run)
             if run and not run.record.end and (shepherd := self.pool.shepherds.get(run.record.shepherd)):
                 shepherd.send(feed)
+
+    async def _until_begun(self, runs: list[Run]) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(WAVE_SECONDS):
+                while not all(run.record.start or run.record.end for run in runs):
+                    self._heard.clear()
+                    await self._heard.wait()
 
     def renew_leases(self, heard_at: float) -> None:
         self.contact.heard(heard_at)
@@ -192,6 +207,7 @@ class Supervisor:
             elif run.record.end or status.run != shepherd.run:  # it may run older code, so gets no other job
                 shepherd.run = None
                 self._retire([shepherd])
+        self._heard.set()
         self._on_news()
 
     def _learn(self, run: Run, status: Status) -> None:

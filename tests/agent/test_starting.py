@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from gridweb_agent.supervisor import WAVE
 from gridweb_agent.wire import Hook
 
 SHOW_ARGV = "tr '\\0' '|' </proc/$$/cmdline; true"
@@ -218,3 +219,14 @@ def test_a_daemon_of_the_pe_lives_until_its_stop_command_and_no_longer(node):
     assert node.ended(run).failure is None
     assert (node.work / f"job.po{run.job}").read_text() == "alive\n"
     assert node.state((node.work / "daemon").read_text()) is None
+
+
+def test_jobs_that_are_slow_to_start_do_not_keep_back_the_rest_of_their_batch(node):
+    stuck = Hook(["sleep", "100"])
+    with node.server.changed:  # so that one answer has them all
+        slow = [node.submit("true", prolog=stuck) for _ in range(2 * WAVE)]
+        last = node.submit("true")
+    assert node.ended(last).exit_status == 0
+    for run in slow:
+        node.order(run, "kill")
+    assert {node.ended(run).failure for run in slow} == {"killed"}
