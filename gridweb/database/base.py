@@ -14,6 +14,8 @@ WRITER_PRAGMAS = "cache_size = -4000", "cache_spill = 8000", "temp_store = MEMOR
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    # Under this name a primary key is the table's own, and needs no index beside it. It has 64 bits all the same.
+    data_types = {**base.DatabaseWrapper.data_types, "BigIntegerField": "integer"}
     outages = 0
     _group: Group | None = None
 
