@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal
 
 from gridweb.cluster.kinds.queues import PE
@@ -12,6 +12,7 @@ from gridweb.jobs.progress import NONE, Progress
 from gridweb.jobs.rows import JobRow, RunRow
 from gridweb.language.errors import Invalid
 from gridweb.language.ranges import TaskSet
+from gridweb.scheduler.ordering import Priorities
 from gridweb.scheduler.types import Demand, Priority
 from gridweb.services import configuration, jobs, listing, sharing
 
@@ -61,23 +62,29 @@ class Entries:
     def __init__(self, users: Collection[str], states: frozenset[str] = LIVE) -> None:
         self._users, self._states = users, states
         self._listing = jobs.unfinished_jobs(users, only_running=states <= {*LIVE, "z"})
-        self._ranks = ranks = sharing.priorities()
-        self._running_rank = cache(lambda category, second: ranks.running(demand_of(category), second))
+
+    @cached_property
+    def _ranks(self) -> Priorities:
+        """They cost as much as there are categories, everybody's."""
+        return sharing.priorities()
 
     def running(self) -> Iterator[Entry]:
         """By id, each in its master's queue instance."""
+        rank = cache(lambda category, second: self._ranks.running(demand_of(category), second))
         for job in self._listing.jobs if self._listing.runs else ():
             for run in self._listing.runs.get(job.id, ()):
                 progress = job.progress
                 if ("s" if run.suspension else "r") in self._states or run.task in self._held(progress):
                     since = run.started_at or run.dispatched_at
-                    priority, demand = self._running_rank(run.category_id, int(since)), demand_of(run.category_id)
+                    priority, demand = rank(run.category_id, int(since)), demand_of(run.category_id)
                     queue = f"{run.queue}@{run.host}"
                     look = Look("running", run.letters(progress), demand, priority, since, run.grant.slots, run, queue)
                     yield job, look, str(run.task) if job.is_array else ""
 
     def pending(self, each_task: bool = False) -> list[Entry]:
         """In order of priority. As in Grid Engine, a job that is held has none."""
+        if not self._listing.jobs:
+            return []
         entries: list[Entry] = []
         shared: dict[object, list[tuple[Look, str]]] = {}
         awaiting, ranked = self._awaiting(), self._ranks.ranked
@@ -113,7 +120,7 @@ class Entries:
                 ranked = "h" not in state and not progress.deferred
                 priority = self._ranks.waiting(demand, int(job.submitted_at), job.id) if ranked else UNRANKED
                 look = Look("pending", state, demand, priority, job.submitted_at, least_slots(demand))
-                yield from ((look, str(each) * job.is_array) for each in (tasks if each_task else [tasks]))
+                yield from ((look, str(each) if job.is_array else "") for each in (tasks if each_task else [tasks]))
 
     def _held(self, progress: Progress) -> TaskSet:
         held = NONE

@@ -32,6 +32,7 @@ def _give_back() -> None:
         began = time.process_time()
         time.sleep(LOOK_SECONDS)
         if time.process_time() - began < QUIET_SHARE * LOOK_SECONDS and _resident_bytes() > least + GROWTH_BYTES:
+            gc.collect()
             _libc.malloc_trim(0)
             least = _resident_bytes()
 

@@ -25,6 +25,7 @@ WHAT_IT_RUNS = (
     *("script", "command", "script_name", "args", "name", "env", "submit_env"),
     *("workdir", "stdin", "stdout", "stderr"),
 )
+REQUESTS_AT_ONCE = 1000  # their texts are mostly the same, and all of them would take much memory
 REQUESTS = f"""
     SELECT job_id, department, {json_without("spec", WHAT_IT_RUNS)}
     FROM jobs_submission WHERE job_id IN ({{}})
@@ -122,7 +123,10 @@ def waiting_for(instances: Iterable[QueueInfo]) -> Callable[[int], bool]:
 
 def requests_of(job_ids: Collection[int]) -> dict[int, Requested]:
     read = cache(lambda department, spec: Requested(decode(spec, JobSpec), department))
-    found = {job_id: read(department, spec) for job_id, department, spec in sql.select_among(REQUESTS, job_ids)}
+    ids, found = sorted(job_ids), {}
+    for start in range(0, len(ids), REQUESTS_AT_ONCE):
+        stored = sql.select_among(REQUESTS, ids[start : start + REQUESTS_AT_ONCE])
+        found |= {job_id: read(department, spec) for job_id, department, spec in stored}
     for job_id, edges in groupby(dependencies.edges(job_ids), key=lambda edge: edge[0]):
         found[job_id] = replace(found[job_id], predecessors=[(other, kind) for _, other, kind in edges])
     return found

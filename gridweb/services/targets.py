@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Literal, NamedTuple
 
+import msgspec
+
 from gridweb.accounts.caller import Caller
 from gridweb.jobs import crowds, rows
 from gridweb.jobs.changes import changing
@@ -53,7 +55,7 @@ class Target(NamedTuple):
     tasks: list[range] | None = None
 
 
-class Outcome(NamedTuple):
+class Outcome(msgspec.Struct, gc=False):
     target: Target
     effect: Effect
     job: JobRow | None = None
@@ -72,7 +74,7 @@ class Outcome(NamedTuple):
         return REFUSED[self.effect][0](self.message) if self.effect in REFUSED else None
 
 
-class Chosen(NamedTuple):
+class Chosen(msgspec.Struct, gc=False):
     """Unfinished tasks that the caller may change."""
 
     target: Target
