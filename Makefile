@@ -49,7 +49,9 @@ inspection: .venv/installed-dev
 	$(BIN)/pytest --no-skips tests/inspection/across_hosts.py
 
 bench: .venv/installed
-	benchmarks/bench sge slurm gridweb $(ARGS)
+	benchmarks/bench sge slurm hyperqueue xargs gridweb $(ARGS)
+	benchmarks/scale sge gridweb
+	benchmarks/parallel sge gridweb
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gridweb needs Python 3.11 or later: set PYTHON")'

@@ -290,12 +290,15 @@ class Gridweb(ByCommand):
         yield from super().fill(by_command)
 
 
-RUNNERS = {"xargs": Xargs, "hyperqueue": HyperQueue, "gridweb": partial(Gridweb, COMMANDS["gridweb"])}
+def runner_for(system: str) -> Runner:
+    if system in COMMANDS:
+        return (Gridweb if system.startswith("gridweb") else ByCommand)(COMMANDS[system])
+    return Xargs() if system == "xargs" else HyperQueue()
 
 
 def main(system: str, workload: str, count: str) -> None:
     enter_new_directory()
-    runner = RUNNERS[system]() if system in RUNNERS else ByCommand(COMMANDS[system])
+    runner = runner_for(system)
     figures = getattr(runner, workload)(int(count)) if hasattr(runner, workload) else ()
     print(json.dumps({f"{workload}: {label}": value for label, value in figures}))
     runner.drain()
