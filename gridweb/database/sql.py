@@ -16,7 +16,7 @@ from django.db import DEFAULT_DB_ALIAS, connections
 Parameters = Sequence[Any]
 INSERT_ROWS = 32
 UPDATE_ROWS = 200
-MAX_VALUES = 5000  # in one IN list
+MAX_VALUES = 500  # in one IN list; each connection keeps the statements of the last 128 lengths
 
 
 class StaleWrite(Exception):

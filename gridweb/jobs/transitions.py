@@ -172,6 +172,8 @@ def _settle(ledger: Ledger, job: JobRow, tasks: TaskSet, fate: Fate, reason: str
     ledger.set_progress(job, after)
     if after.unfinished != before.unfinished:
         ledger.advanced.add(job.id)
+    if not job.mail_when:
+        return
     if not after.unfinished:
         ledger.mail(job, *{"succeeded": "e", "failed": "ea"}.get(after.state, "ae" if before.live else "a"))
     elif (fate == "error" and not before.error) or (fate == "rescheduled" and not job.is_array):

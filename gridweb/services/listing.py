@@ -25,7 +25,6 @@ WHAT_IT_RUNS = (
     *("script", "command", "script_name", "args", "name", "env", "submit_env"),
     *("workdir", "stdin", "stdout", "stderr"),
 )
-REQUESTS_AT_ONCE = 1000  # their texts are mostly the same, and all of them would take much memory
 REQUESTS = f"""
     SELECT job_id, department, {json_without("spec", WHAT_IT_RUNS)}
     FROM jobs_submission WHERE job_id IN ({{}})
@@ -124,8 +123,8 @@ def waiting_for(instances: Iterable[QueueInfo]) -> Callable[[int], bool]:
 def requests_of(job_ids: Collection[int]) -> dict[int, Requested]:
     read = cache(lambda department, spec: Requested(decode(spec, JobSpec), department))
     ids, found = sorted(job_ids), {}
-    for start in range(0, len(ids), REQUESTS_AT_ONCE):
-        stored = sql.select_among(REQUESTS, ids[start : start + REQUESTS_AT_ONCE])
+    for start in range(0, len(ids), sql.MAX_VALUES):  # all their texts at once would take much memory
+        stored = sql.select_among(REQUESTS, ids[start : start + sql.MAX_VALUES])
         found |= {job_id: read(department, spec) for job_id, department, spec in stored}
     for job_id, edges in groupby(dependencies.edges(job_ids), key=lambda edge: edge[0]):
         found[job_id] = replace(found[job_id], predecessors=[(other, kind) for _, other, kind in edges])
