@@ -1,9 +1,5 @@
 """qdel: deletes waiting jobs and kills running ones."""
 
-from collections.abc import Iterator
-from itertools import groupby
-from operator import attrgetter
-
 from gridweb.commands.arguments import JOB_LIST, OPERAND, TASKS, USERS, Arguments, Flag, chosen_jobs, usage
 from gridweb.commands.call import Call
 from gridweb.commands.outcomes import refuse, subjects, unknown_job, unknown_task
@@ -20,18 +16,11 @@ def run(call: Call) -> None:
     targets, users = chosen_jobs(arguments)
     # As in Grid Engine, anyone else's -f gets an ordinary deletion, and the answer says "registered".
     outcomes = control.delete(call.caller, targets, users, force="-f" in arguments and is_manager(call.caller))
-    for outcome in _runs_first(outcomes):
+    for outcome in outcomes:
         if outcome.job is None and OPERAND not in arguments:
             refuse(call, f"There is no job registered for the following users: {','.join(users)}")
         else:
             _report(call, outcome, users)
-
-
-def _runs_first(outcomes: list[Outcome]) -> Iterator[Outcome]:
-    """Within each job."""
-    for _, of_one_job in groupby(outcomes, key=attrgetter("target", "job")):
-        listed = list(of_one_job)
-        yield from sorted(listed, key=lambda outcome: outcome.run is None) if len(listed) > 1 else listed
 
 
 def _report(call: Call, outcome: Outcome, users: list[str]) -> None:

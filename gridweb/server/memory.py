@@ -10,7 +10,7 @@ from pathlib import Path
 M_ARENA_MAX = -8
 LOOK_SECONDS = 1
 GROWTH_BYTES = 4 * 2**20
-QUIET_SHARE = 0.2  # of a core
+QUIET_SHARE = 0.5  # of a core
 
 _libc = ctypes.CDLL(None)
 

@@ -28,12 +28,13 @@ def delete(caller: Caller, targets: Targets, users: Users = (), force: bool = Fa
     def action(ledger: Ledger, chosen: Chosen) -> Iterator[Outcome]:
         if waiting := chosen.job.progress.waiting & chosen.tasks:
             transitions.withdraw(ledger, chosen.job, waiting)
-            yield chosen.outcome("deleted", waiting)
         if force:
             control.abandon(ledger, chosen.runs)
         for run in chosen.runs:
             yield chosen.run_outcome("deleted" if force else "dying" if run.ending == "delete" else "killing", run)
             control.kill(ledger, run, "delete")
+        if waiting:  # Grid Engine tells of these last
+            yield chosen.outcome("deleted", waiting)
 
     return act(caller, targets, users, action, own_names=True)
 

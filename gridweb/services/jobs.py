@@ -13,13 +13,13 @@ from gridweb.cluster.current import current
 from gridweb.database import sql
 from gridweb.database.dialect import GLOB, LIKE_IN_ANY_CASE, among_integers, glob, json_list_of
 from gridweb.jobs import dependencies, rows
-from gridweb.jobs.progress import JobState, Progress
+from gridweb.jobs.progress import JobState
 from gridweb.jobs.rows import JobRow, RunRow, SubmissionRow
 from gridweb.language.errors import NotFound
 from gridweb.language.ranges import MAX_TASK_ID
 from gridweb.language.spec import JobSpec
 from gridweb.services.permissions import may_look_inside
-from gridweb.services.targets import owned_by, unfinished_of
+from gridweb.services.targets import live_runs_of, owned_by, unfinished_of
 
 Id = Annotated[int, Meta(ge=0, le=rows.MAX_ID)]
 Text = Annotated[str, Meta(max_length=512, pattern=r"^[^\x00\ud800-\udfff]*$")]
@@ -87,8 +87,7 @@ class Job(NamedTuple):
 def unfinished_jobs(users: Collection[str], only_running: bool = False) -> Listing:
     with sql.snapshot():
         jobs = unfinished_of(users, only_running)
-        live = {tasks for tasks in {job.tasks for job in jobs} if Progress.parse(tasks).live}
-        return Listing(jobs, rows.live_runs([job.id for job in jobs if job.tasks in live]))
+        return Listing(jobs, live_runs_of(jobs))
 
 
 def recently_finished(users: Collection[str]) -> list[JobRow]:

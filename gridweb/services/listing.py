@@ -122,7 +122,7 @@ def waiting_for(instances: Iterable[QueueInfo]) -> Callable[[int], bool]:
 
 def requests_of(job_ids: Collection[int]) -> dict[int, Requested]:
     read = cache(lambda department, spec: Requested(decode(spec, JobSpec), department))
-    ids, found = sorted(job_ids), {}
+    ids, found = sorted(job_ids), dict[int, Requested]()
     for start in range(0, len(ids), sql.MAX_VALUES):  # all their texts at once would take much memory
         stored = sql.select_among(REQUESTS, ids[start : start + sql.MAX_VALUES])
         found |= {job_id: read(department, spec) for job_id, department, spec in stored}

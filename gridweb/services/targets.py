@@ -9,7 +9,7 @@ from gridweb.accounts.caller import Caller
 from gridweb.jobs import crowds, rows
 from gridweb.jobs.changes import changing
 from gridweb.jobs.ledger import Ledger
-from gridweb.jobs.progress import NONE
+from gridweb.jobs.progress import NONE, Progress
 from gridweb.jobs.rows import JobRow, RunRow
 from gridweb.language.errors import Conflict, Denied, NotFound, Refusal
 from gridweb.language.patterns import is_literal, matches
@@ -109,7 +109,7 @@ def act(
             jobs = [job for job in jobs if job.finished_at is None]
             if not jobs:
                 outcomes.append(Outcome(target, "unknown_job"))
-            live = rows.live_runs([job.id for job in jobs if job.progress.live])
+            live = live_runs_of(jobs)
             for job in jobs:
                 tasks = job.progress.unfinished
                 if target.tasks is not None:
@@ -119,7 +119,9 @@ def act(
                 elif not tasks:
                     outcomes.append(Outcome(target, "unknown_task", job))
                 else:
-                    runs = [ledger.adopt_run(run) for run in live.get(job.id, ()) if run.task in tasks]
+                    runs = (
+                        [ledger.adopt_run(run) for run in live[job.id] if run.task in tasks] if job.id in live else []
+                    )
                     outcomes += action(ledger, Chosen(target, job, tasks, runs))
     return outcomes
 
@@ -140,6 +142,11 @@ def unfinished_of(users: Collection[str], only_running: bool = False) -> list[Jo
     if all(is_literal(user) and user.isprintable() for user in users):
         return crowds.jobs_among(f"INDEXED BY job_by_owner_and_state WHERE owner IN ({{}}) AND {states}", set(users))
     return owned_by(crowds.jobs(f"WHERE {states if only_running else rows.UNFINISHED}"), users)
+
+
+def live_runs_of(jobs: list[JobRow]) -> dict[int, list[RunRow]]:
+    with_runs = {tasks for tasks in {job.tasks for job in jobs} if Progress.parse(tasks).live}
+    return rows.live_runs([job.id for job in jobs if job.tasks in with_runs])
 
 
 def owned_by(jobs: list[JobRow], users: Collection[str]) -> list[JobRow]:
