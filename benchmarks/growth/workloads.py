@@ -167,7 +167,7 @@ def contention(trial: Trial, jobs: int) -> None:
 
     def submit_during(label: str, heavy: Callable[[], object]) -> None:
         with ThreadPoolExecutor(1) as other, trial.client() as api:
-            running, times = other.submit(heavy), []
+            running, times = other.submit(trial.time, label, heavy), []
             while not (times and running.done()):
                 times.append(milliseconds(lambda: api.post("jobs", json=LONG_JOB | {"hold": True}).raise_for_status()))
                 time.sleep(0.005)
