@@ -83,8 +83,8 @@ def find(key: RunKey, host: str | None = None) -> Member | None:
     return found[0] if found else None
 
 
-def live(run: RunRow) -> list[Member]:
-    return where(f"run_id = %s AND {LIVE}", run.id)
+def live(run: RunRow, condition: str = "TRUE", *parameters: object) -> list[Member]:
+    return where(f"run_id = %s AND {LIVE} AND {condition}", run.id, *parameters)
 
 
 def tasks_of(run: RunRow) -> list[Member]:

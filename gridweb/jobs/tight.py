@@ -12,38 +12,40 @@ from gridweb import wake
 from gridweb.cluster.current import current
 from gridweb.jobs import members, transitions
 from gridweb.jobs.ledger import Ledger
-from gridweb.jobs.members import Member
 from gridweb.jobs.rows import RunRow
-from gridweb_agent.wire import End, Wanted, decode
+from gridweb_agent.wire import SEAT, End, Wanted, decode
+
+IS_TASK = f"number != {SEAT}"
 
 
 def follow(ledger: Ledger) -> None:
-    """Draw the consequences for each such run that the ledger has touched."""
+    """Draw the consequences for each such run that the ledger has touched.
+
+    Each host of a wide run reports by itself, so this reads only the members that it has to change.
+    """
     for run in ledger.tight_runs():
-        live = members.live(run)
-        seats, tasks = [each for each in live if each.is_seat], [each for each in live if not each.is_seat]
         if run.phase == "gathering":
-            _gather(ledger, run, seats)
+            _gather(ledger, run)
         if run.phase == "closed":
-            members.abandon(ledger, live)
-        elif run.phase == "closing" and not tasks:
-            members.abandon(ledger, seats)  # which hold no process, so a slave host that is down delays nothing
+            members.abandon(ledger, members.live(run))
+        elif run.phase == "closing" and not members.live(run, f"{IS_TASK} LIMIT 1"):
+            members.abandon(ledger, members.live(run))  # seats hold no process, so a host that is down delays nothing
             _close(ledger, run)
         else:
-            _steer(ledger, tasks, "kill" if run.phase == "closing" else run.wanted)
+            _steer(ledger, run, "kill" if run.phase == "closing" else run.wanted)
 
 
-def _gather(ledger: Ledger, run: RunRow, seats: list[Member]) -> None:
+def _gather(ledger: Ledger, run: RunRow) -> None:
     if run.ending:
         transitions.finish(ledger, [(run, End(ledger.now, failure="killed"))])
-    elif all(seat.started_at for seat in seats):
+    elif not members.live(run, f"NOT {IS_TASK} AND started_at IS NULL LIMIT 1"):
         run.phase = "open"
         ledger.order(run)
         ledger.record(run.job_id, "gathered", "every slave host has acknowledged it", run)
 
 
-def _steer(ledger: Ledger, tasks: list[Member], wanted: Wanted) -> None:
-    behind = [task for task in tasks if task.wanted not in (wanted, "kill")]
+def _steer(ledger: Ledger, run: RunRow, wanted: Wanted) -> None:
+    behind = members.live(run, f"{IS_TASK} AND wanted NOT IN (%s, 'kill')", wanted)
     for task in behind:
         task.wanted = wanted
     members.order(ledger, behind)

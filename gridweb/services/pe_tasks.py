@@ -96,7 +96,7 @@ def _check_room(run: RunRow, host: str) -> None:
     if not slots:
         raise Denied(f'the job has no slot on host "{host[:255]}"')
     script = host == run.host and current().pe_settings[run.grant.pe or ""].job_is_first_task
-    if script + sum(task.host == host and task.takes_slot for task in members.live(run)) >= slots:
+    if script + len(members.live(run, "host = %s AND takes_slot", host)) >= slots:
         raise LimitReached(f'all of the job\'s slots on host "{host}" are in use')
 
 

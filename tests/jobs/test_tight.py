@@ -1,4 +1,5 @@
 import time
+from unittest import mock
 
 import pytest
 from django.db import connection
@@ -12,7 +13,7 @@ from gridweb.language.spec import Parallel
 from gridweb.services import accounting, control, pe_tasks, queues
 from gridweb.services import streams as attached
 from gridweb_agent.wire import SEAT, End, Output, RunKey, RunReport, Start
-from support.cluster import ALICE, BOB, LOAD, ROOT, targets
+from support.cluster import ALICE, BOB, LOAD, ROOT, PlayedHost, targets
 from support.commands import command
 from support.settings import qconf
 
@@ -219,3 +220,15 @@ def test_a_shell_is_for_the_owner_takes_no_slot_and_ends_with_any_job(played):
     played.node1.end(job)
     assert {order.wanted for order in played.node1.obey()} == {"kill"}
     assert played.job(job).state == "succeeded"
+
+
+def test_each_host_of_a_wide_run_reports_without_a_read_of_all_the_others(played):
+    slave_hosts = [PlayedHost(f"slave{number}") for number in range(12)]
+    job = played.submit(parallel=Parallel("mpi", 4 * 14), master_queues=["*@node1"])
+    run_cycle()
+    for host in played.node2, *slave_hosts, played.node1:
+        report = [RunReport(order.run, order.serial, Start(time.time(), "", "")) for order in host.poll().orders]
+        with mock.patch.object(members, "Member", wraps=members.Member) as read:
+            host.report(*report)
+        assert read.call_count <= 2
+    assert played.runs(job)[0].state == "running"
