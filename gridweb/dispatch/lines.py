@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from gridweb.cluster.current import current
 from gridweb.database import sql
-from gridweb.jobs.categories import demand_of
+from gridweb.jobs.categories import demands_of
 from gridweb.jobs.progress import Progress
 from gridweb.scheduler.types import Line, WaitingJob
 
@@ -32,10 +32,9 @@ def heads() -> list[tuple[int, WaitingJob]]:
 
 
 def lines() -> list[Line]:
-    most = current().settings.max_aj_instances
-    return [
-        Line(category, demand_of(category), _from(head, category, most), head.submitted) for category, head in heads()
-    ]
+    most, found = current().settings.max_aj_instances, heads()
+    demands = demands_of(category for category, _ in found)
+    return [Line(category, demands[category], _from(head, category, most), head.submitted) for category, head in found]
 
 
 def _from(head: WaitingJob, category: int, max_aj_instances: int) -> Iterator[WaitingJob]:

@@ -11,6 +11,8 @@ from gridweb.scheduler.types import Demand
 
 CACHED = 100_000
 
+_demands: dict[int, Demand] = {}
+
 
 def _encode(demand: Demand) -> bytes:
     return msgspec.json.encode(demand)
@@ -26,7 +28,18 @@ def store(demands: Iterable[Demand]) -> None:
     sql.insert("jobs_category", ("id", "demand", "project"), rows, "ON CONFLICT DO NOTHING")
 
 
-@lru_cache(maxsize=CACHED)
 def demand_of(category: int) -> Demand:
-    ((text,),) = sql.select("SELECT demand FROM jobs_category WHERE id = %s", [category])
-    return msgspec.json.decode(text, type=Demand)
+    return _demands.get(category) or demands_of([category])[category]
+
+
+def demands_of(categories: Iterable[int]) -> dict[int, Demand]:
+    """Reads all that are not cached at once, after which `demand_of` has them too."""
+    known = {category: _demands.get(category) for category in categories}
+    found = {category: demand for category, demand in known.items() if demand}
+    if len(found) < len(known):
+        stored = sql.select_among("SELECT id, demand FROM jobs_category WHERE id IN ({})", known.keys() - found.keys())
+        found |= {category: msgspec.json.decode(text, type=Demand) for category, text in stored}
+        if len(_demands) > CACHED + len(found):
+            _demands.clear()
+        _demands.update(found)
+    return found

@@ -3,12 +3,14 @@
 import pytest
 
 from gridweb.database import sql
-from gridweb.jobs import crowds, rows, transitions
+from gridweb.dispatch.cycle import run_cycle
+from gridweb.jobs import categories, crowds, rows, transitions
 from gridweb.jobs.changes import changing
 from gridweb.language.spec import JobSpec
 from gridweb.services import control, submission
 from gridweb.services.targets import Target
 from support.cluster import ALICE, BOB
+from support.statements import statements
 
 MANY = 2 * sql.UPDATE_ROWS + 3
 
@@ -46,3 +48,12 @@ def test_one_that_was_read_before_a_change_undoes_them_all(crowd, stale):
         for job in ledger.adopt(read):
             transitions.withdraw(ledger, job, job.progress.waiting)
     assert sorted(states()) == [("held", False, 1), ("waiting", True, MANY)]
+
+
+def test_a_cycle_reads_all_new_categories_at_once(played, monkeypatch):
+    submission.submit(ALICE, [JobSpec(script="true", resources={"mem_free": f"{n}T"}) for n in range(1, 50)])
+    monkeypatch.setattr(categories, "_demands", {})
+    with statements() as run:
+        run_cycle()
+        run_cycle()
+    assert sum("FROM jobs_category" in statement for statement in run) == 1
