@@ -44,9 +44,21 @@ def json_items(document: str, key: int | None = None) -> str:
 
 def among_integers(column: str) -> str:
     """A condition whose parameter is a JSON list."""
-    if POSTGRESQL:
-        return f"{column} = ANY(translate(%s, '[]', '{{}}')::bigint[])"
+    if POSTGRESQL:  # with ANY, a plan that filters would parse the whole list again for each row
+        return f"{column} IN (SELECT unnest(translate(%s, '[]', '{{}}')::bigint[]))"
     return f"{column} IN (SELECT value FROM json_each(%s))"
+
+
+def among_few(column: str, query: str) -> str:
+    """A condition that looks up what the query finds. PostgreSQL may expect many, and would then read all rows."""
+    return f"{column} = ANY(ARRAY({query}))" if POSTGRESQL else f"{column} IN ({query})"
+
+
+def merged(selects: Iterable[str], order: str, limit: int, offset: int = 0) -> str:
+    """The first rows of selects that each come from an index in this order. SQLite reads no further by itself."""
+    if POSTGRESQL:
+        selects = (f"SELECT * FROM ({select} ORDER BY {order} LIMIT {offset + limit:d}) own" for select in selects)
+    return f"{' UNION ALL '.join(selects)} ORDER BY {order} LIMIT {limit:d} OFFSET {offset:d}"
 
 
 def json_list_of(column: str) -> str:

@@ -9,7 +9,8 @@ from gridweb.jobs.progress import Progress
 
 # Each query finds the ids of the jobs that break its rule.
 RULES = {
-    "has no specification": "SELECT id FROM jobs_job WHERE id NOT IN (SELECT job_id FROM jobs_submission)",
+    "has no specification": """
+        SELECT id FROM jobs_job WHERE NOT EXISTS (SELECT 1 FROM jobs_submission WHERE job_id = id)""",
     "has an id that could be given out again": """
         SELECT id FROM jobs_job WHERE id > coalesce((SELECT value FROM database_counter WHERE name = 'job'), 0)""",
     "has finished, but has a live run": """

@@ -10,7 +10,7 @@ from typing import Literal
 from django.db import transaction
 
 from gridweb.database import sql
-from gridweb.database.dialect import GREATEST, LEAST, total
+from gridweb.database.dialect import GREATEST, LEAST, among_few, total
 from gridweb.jobs.rows import event_batch_end, last_event
 
 BATCH = 20_000  # events in one transaction
@@ -31,12 +31,12 @@ class Tally:
         self._table, self._counter, self._columns = table, counter, (*keys, *figures)
         columns, grouping = sql.quoted(self._columns), sql.quoted(keys)
         added = f"(SELECT coalesce(max(value), 0) FROM database_counter WHERE name = '{counter}')"
-        not_added = f"SELECT {columns} FROM {runs} WHERE id IN ({ENDED_AFTER} {added})"
+        not_added = f"SELECT {columns} FROM {runs} WHERE {among_few('id', f'{ENDED_AFTER} {added}')}"
         self.rows = f"(SELECT {columns} FROM {table} UNION ALL {not_added}) sums"
         folded = (total(name) if fold == "total" else f"{fold}({name})" for name, fold in figures.items())
         self._batch = f"""
             SELECT {grouping}, {",".join(folded)}
-            FROM {runs} WHERE id IN ({ENDED_AFTER} %s AND id <= %s) GROUP BY {grouping}
+            FROM {runs} WHERE {among_few("id", f"{ENDED_AFTER} %s AND id <= %s")} GROUP BY {grouping}
         """
         merged = ",".join(f"{name} = {MERGES[fold].format(name, table)}" for name, fold in figures.items())
         self._merge = f"ON CONFLICT ({grouping}) DO UPDATE SET {merged}"
