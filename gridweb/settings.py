@@ -114,7 +114,8 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
-    "POSTPROCESSING_HOOKS": ["gridweb.api.schema.add_components"],
+    "PREPROCESSING_HOOKS": ["gridweb.api.reference.public_endpoints"],
+    "POSTPROCESSING_HOOKS": ["gridweb.api.reference.add_components"],
 }
 
 EMAIL_HOST = os.environ.get("GRIDWEB_SMTP_HOST", "localhost")

@@ -60,4 +60,4 @@ ENDPOINTS: dict[str, type[Endpoint]] = {
     "inspect/<int:job>": Inspection,
 }
 
-urlpatterns = [path(f"commands/gridweb/{name}", view.as_view(schema=None)) for name, view in ENDPOINTS.items()]
+urlpatterns = [path(f"commands/gridweb/{name}", view.as_view()) for name, view in ENDPOINTS.items()]

@@ -1,5 +1,8 @@
+from collections.abc import Callable
+from typing import Any
+
 from django.urls import path, re_path
-from drf_spectacular.views import SpectacularJSONAPIView
+from django.utils.module_loading import import_string
 
 from gridweb.api import (
     access,
@@ -25,7 +28,12 @@ from gridweb.api import (
     terminals,
 )
 from gridweb.api.base import no_such_endpoint
-from gridweb.api.reference import Reference
+
+
+def _reference(view: str) -> Callable[..., Any]:
+    """Imported at its first use, since it takes 4 MB."""
+    return lambda request: import_string(f"gridweb.api.reference.{view}")(request)
+
 
 urlpatterns = [
     *agents.urlpatterns,
@@ -49,7 +57,7 @@ urlpatterns = [
     *alerts.urlpatterns,
     *operations.urlpatterns,
     *gridweb_command.urlpatterns,
-    path("schema", SpectacularJSONAPIView.as_view(), name="api-schema"),
-    path("docs", Reference.as_view(url_name="api-schema"), name="api-docs"),
+    path("schema", _reference("document"), name="api-schema"),
+    path("docs", _reference("page"), name="api-docs"),
     re_path("", no_such_endpoint),
 ]
