@@ -111,6 +111,22 @@ def graphs(trial: Trial, jobs: int) -> None:
             trial.cluster.run("qdel", "*", check=False)
 
 
+def scattered(trial: Trial, tasks: int) -> None:
+    """a running array of which every other task has ended, and one that waits for it task by task"""
+    trial.start(tasks // SLOTS)
+    trial.send("PATCH config/global", {"max_aj_instances": 0})
+    trial.names["tasks"] = tasks
+    trial.time("start it", lambda: start_one(trial, "first", tasks=f"1-{tasks}"))
+    trial.submit([LONG_JOB | {"tasks": f"1-{tasks}", "after_tasks": ["first"], "hold": True}])
+    trial.until(lambda: trial.run("qstat -s r").count(" r  ") == tasks)
+    trial.do("qdel -f {job} -t 1-{tasks}:2")
+    for task in range(2, 20, 2):
+        trial.names["task"] = task
+        trial.do("DELETE jobs/{job}?force=true&tasks={task}")
+    trial.look(*VIEWS_OF_A_JOB, *LISTINGS, "GET jobs/{job}/tasks")
+    trial.do("qdel -f *")
+
+
 def accounting(trial: Trial, records: int) -> None:
     """qacct on a month's records"""
     trial.clusters.fill(trial.cluster, 10, records)
@@ -218,6 +234,7 @@ WORKLOADS = {
     "environments": Workload(environments, (10, 100), "KiB"),
     "parallel": Workload(parallel, (100, 1000), "hosts"),
     "graphs": Workload(graphs, (1000, 10_000), "jobs"),
+    "scattered": Workload(scattered, (1600, 16_000), "tasks"),
     "accounting": Workload(accounting, (100_000, 1_000_000), "records"),
     "disk": Workload(disk, (0, 5), "ms a sync"),
     "contention": Workload(contention, (2000, 20_000), "jobs"),

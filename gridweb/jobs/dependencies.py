@@ -1,9 +1,10 @@
 """Jobs that wait for other jobs."""
 
 import json
+import operator
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 from msgspec.structs import replace
 
@@ -101,20 +102,25 @@ def _reconsider(ledger: Ledger, jobs: Iterable[JobRow]) -> None:
     kinds = dict(sql.select(FIRST_KINDS, [json.dumps(list(unfinished))]))
     by_task = edges([job_id for job_id, kind in kinds.items() if kind == Kind.TASKS])
     arrays = ledger.jobs({predecessor_id for _, predecessor_id, _ in by_task})
-    awaited: defaultdict[int, list[range]] = defaultdict(list)
+    awaited: defaultdict[int, list[TaskSet]] = defaultdict(list)
     for job_id, predecessor_id, _ in by_task:
-        awaited[job_id] += arrays[predecessor_id].progress.unfinished.ranges()
+        awaited[job_id].append(arrays[predecessor_id].progress.unfinished)
     for job in unfinished.values():
         progress = job.progress
         blocked = progress.unfinished if kinds[job.id] else NONE
         if kinds[job.id] == Kind.TASKS:
-            # A task stands for the indices up to the next one, and waits for every task that overlaps those.
-            step = progress.tasks.step
-            blocked = blocked.within(range(piece.start - step + 1, piece.stop) for piece in awaited[job.id]) or NONE
+            blocked = reduce(operator.or_, (_overlapping(blocked, theirs) for theirs in awaited[job.id])) or NONE
         if blocked != progress.blocked:
             ledger.set_progress(job, _blocking(progress, blocked))
             if not blocked:
                 ledger.record(job.id, "released", "the jobs that it waited for are done")
+
+
+def _overlapping(ours: TaskSet, theirs: TaskSet) -> TaskSet:
+    """A task stands for the indices up to the next one, and waits for every task that overlaps those."""
+    if ours.step == theirs.step:  # both arrays begin at the same index
+        return ours & theirs
+    return ours.within(range(piece.start - ours.step + 1, piece.stop) for piece in theirs.ranges())
 
 
 @lru_cache(maxsize=16)

@@ -13,6 +13,7 @@ JobState = Literal["waiting", "held", "error", "running", "succeeded", "failed",
 HoldKind = Literal["user_hold", "operator_hold", "system_hold"]
 NONE = TaskSet()
 ONLY_TASK = TaskSet(1, (1, 2))
+LONG_TEXT = 1000
 
 
 class Progress(msgspec.Struct, frozen=True, omit_defaults=True, dict=True, cache_hash=True):
@@ -36,9 +37,8 @@ class Progress(msgspec.Struct, frozen=True, omit_defaults=True, dict=True, cache
     max_running: int = 0
 
     @staticmethod
-    @lru_cache(maxsize=1024)  # most jobs are in one of a few states, so all that follows is worked out once
     def parse(text: str) -> "Progress":
-        return msgspec.json.decode(text, type=Progress)
+        return _parse_short(text) if len(text) < LONG_TEXT else _parse_long(text)
 
     @cached_property
     def text(self) -> str:
@@ -98,6 +98,11 @@ class Progress(msgspec.Struct, frozen=True, omit_defaults=True, dict=True, cache
     def without_marks(self, tasks: TaskSet) -> "Progress":
         marks = "user_hold", "operator_hold", "system_hold", "blocked", "error", "tried", "restarted"
         return replace(self, **{mark: (marked - tasks) or NONE for mark in marks if (marked := getattr(self, mark))})
+
+
+# Most jobs are in one of a few states, so all that follows is worked out once. A long one is an array's whose tasks
+# end out of order: it takes up to megabytes, and does not come again.
+_parse_short, _parse_long = (lru_cache(size)(msgspec.json.Decoder(Progress).decode) for size in (1024, 16))
 
 
 @lru_cache(maxsize=16)

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from math import gcd, lcm
 
@@ -92,10 +92,21 @@ class TaskSet(msgspec.Struct, frozen=True, array_like=True):
         return (range(edges[index], edges[index + 1], self.step) for index in range(0, len(edges), 2))
 
     def _combine(self, other: "TaskSet", keep: Callable[[int, int], int]) -> "TaskSet":
+        """Steps through the set with fewer ranges. An array whose tasks end out of order has thousands."""
+        few, many, kept = self.edges, other.edges, ((keep(0, 0), keep(0, 1)), (keep(1, 0), keep(1, 1)))
+        if len(few) > len(many):
+            few, many, kept = many, few, ((kept[0][0], kept[1][0]), (kept[0][1], kept[1][1]))
         edges: list[int] = []
-        for edge in sorted({*self.edges, *other.edges}):
-            if keep(bisect_right(self.edges, edge) & 1, bisect_right(other.edges, edge) & 1) != len(edges) & 1:
+        passed = inside = 0
+        for edge in few:
+            reached = bisect_left(many, edge, passed)
+            if kept[inside][0] != kept[inside][1]:  # up to here, the result changes wherever the other set does
+                edges += many[passed:reached]
+            passed, inside = bisect_right(many, edge, reached), 1 - inside
+            if kept[inside][passed & 1] != len(edges) & 1:
                 edges.append(edge)
+        if kept[0][1]:
+            edges += many[passed:]
         return TaskSet(self.step, tuple(edges))
 
     def __or__(self, other: "TaskSet") -> "TaskSet":

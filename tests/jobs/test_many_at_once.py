@@ -6,6 +6,8 @@ from gridweb.database import sql
 from gridweb.dispatch.cycle import run_cycle
 from gridweb.jobs import categories, crowds, rows, transitions
 from gridweb.jobs.changes import changing
+from gridweb.jobs.progress import Progress
+from gridweb.language.ranges import TaskSet
 from gridweb.language.spec import JobSpec
 from gridweb.services import control, submission
 from gridweb.services.targets import Target
@@ -57,3 +59,11 @@ def test_a_cycle_reads_all_new_categories_at_once(played, monkeypatch):
         run_cycle()
         run_cycle()
     assert sum("FROM jobs_category" in statement for statement in run) == 1
+
+
+def test_the_passing_states_of_a_scattered_array_are_not_all_kept():
+    tasks = TaskSet(1, (1, 1000))
+    texts = [Progress(tasks, live=tasks.of(range(first, 1000, 2))).text for first in range(1, 50)]
+    first, *_ = map(Progress.parse, texts)
+    assert Progress.parse(texts[-1]) is Progress.parse(texts[-1])
+    assert Progress.parse(texts[0]) is not first

@@ -1,7 +1,9 @@
 import random
+from unittest import mock
 
 import pytest
 
+from gridweb.language import ranges
 from gridweb.language.errors import Invalid
 from gridweb.language.ranges import TaskSet, parse_ranges
 
@@ -54,9 +56,18 @@ def test_task_sets_agree_with_plain_sets(seed):
     asked, one, other = some_ranges(), some_ranges(), some_ranges()
     everything = TaskSet.covering(asked)
     a, b = everything.within(one), everything.within(other)
-    plain_a, plain_b = (set().union(*asked) & set().union(*ranges) for ranges in (one, other))
+    plain_a, plain_b = (set().union(*asked) & set().union(*named) for named in (one, other))
     for ours, plain in (a, plain_a), (a | b, plain_a | plain_b), (a & b, plain_a & plain_b), (a - b, plain_a - plain_b):
         assert list(ours) == sorted(plain)
+        assert ours.edges == everything.of(plain).edges
         assert (len(ours), ours.first(3)) == (len(plain), sorted(plain)[:3])
         assert [task for task in range(130) if task in ours] == sorted(plain)
         assert not ours or list(tasks(str(ours))) == sorted(plain)
+
+
+def test_one_task_joins_or_leaves_thousands_of_ranges_in_a_few_steps():
+    everything = tasks("1-10000")
+    odd, one = everything.within(parse_ranges("1-10000:2")), everything.of([5001])
+    with mock.patch.object(ranges, "bisect_right", wraps=ranges.bisect_right) as steps:
+        sizes = [len(each) for each in (odd - one, odd | one, one | odd, one & odd, odd & one, one - odd)]
+    assert (sizes, steps.call_count) == ([4999, 5000, 5000, 1, 1, 0], 2 * len(sizes))

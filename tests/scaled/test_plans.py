@@ -55,7 +55,7 @@ def test_a_page_of_jobs_and_the_sums_do_not_read_the_history(history):
 
 def test_a_list_of_ids_is_not_parsed_for_each_row(history):
     plan = plan_of(f"SELECT id FROM jobs_run WHERE {dialect.among_integers('task')}", json.dumps([1, 2]))
-    assert "Filter: (task = ANY" not in plan
+    assert "= ANY" not in plan
 
 
 def test_the_check_does_not_read_a_table_for_each_row_when_memory_is_short(history):
