@@ -45,7 +45,7 @@ def doors(trial: Trial, hosts: int) -> None:
         for _ in range(3):
             change(trial)
     _enter_job(trial)
-    _check_that_all_were_timed(trial)
+    _name_the_untimed(trial)
     trial.do("qdel -f -u * *")
 
 
@@ -86,6 +86,8 @@ def _change_configuration(trial: Trial) -> None:
         trial.do(f"POST config/{kind}", {"name": name})
         trial.do(f"PUT config/{kind}/{name}", trial.do(f"GET config/{kind}/{name}").json())
         trial.do(f"DELETE config/{kind}/{name}")
+    trial.do("PATCH config/global", {"max_jobs": 1_000_000})
+    trial.do("PUT config/global", trial.send("GET config/global").json() | {"max_jobs": 0})
     trial.do("PATCH config/hosts/sim1", {"complex_values": "slots=8"})
     trial.names["change"] = trial.send("GET changes?limit=1").json()["results"][0]["id"]
     trial.do("POST changes/{change}/revert")
@@ -113,13 +115,13 @@ def _enter_job(trial: Trial) -> None:
     trial.do("GET jobs/{real}/inspection")
 
 
-def _check_that_all_were_timed(trial: Trial) -> None:
+def _name_the_untimed(trial: Trial) -> None:
     timed = [label.partition("?")[0] for label in trial.figures()]
     missing = set(COMMANDS) - {label.split()[0] for label in timed}
     for path, methods in trial.send("GET schema").json()["paths"].items():
         pattern = re.sub(r"config/[\w-]+", "config/[^/]+", re.sub(r"{\w+}", "[^/]+", path.removeprefix("/api/v1/")))
         for line in (f"{method.upper()} {pattern}" for method in methods):
             if not any(re.fullmatch(line, label) for label in timed):
-                missing.add(line)
+                missing.add(f"{line.split()[0]} {path}")
     if missing:
         print("not timed:", ", ".join(sorted(missing)))

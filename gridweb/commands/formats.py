@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from gridweb.cluster.current import current
 from gridweb.language.errors import Invalid
 from gridweb.language.values import UNITS, Complex, parse_value
 from gridweb.scheduler.types import Available
@@ -88,9 +87,9 @@ def chosen_resources(available: list[Available], names: list[str]) -> list[Avail
     return [each for each in available if not names or {each.attribute.name, each.attribute.shortcut} & wanted]
 
 
-def asked(requests: Mapping[str, object]) -> list[Asked]:
+def asked(requests: Mapping[str, object], attributes: Mapping[str, Complex]) -> list[Asked]:
     """Under their full names, and with times in seconds."""
-    found, attributes = {}, current().attributes
+    found = {}
     for given, value in requests.items():
         request = Asked(given, str(value), 0.0, None)
         if attribute := attributes.get(given):

@@ -156,8 +156,9 @@ def _request_lines(look: Look, requested: Requested, binding: bool) -> Iterator[
         rows.append(("Granted PE:", f"{run.grant.pe} {run.grant.slots}"))
     if spec.checkpoint:
         rows.append(("Checkpoint Env.:", spec.checkpoint))
-    hard = [f"{each.name}={each.text} ({contribution(each, look.slots):f})" for each in asked(spec.resources)]
-    soft = [f"{each.name}={each.text}" for each in asked(spec.soft_resources)]
+    needed = asked(spec.resources, requested.attributes)
+    hard = [f"{each.name}={each.text} ({contribution(each, look.slots):f})" for each in needed]
+    soft = [f"{each.name}={each.text}" for each in asked(spec.soft_resources, requested.attributes)]
     for label, requests in ("Hard Resources:", hard), ("Soft Resources:", soft):
         rows += ((label * (index == 0), text) for index, text in enumerate(requests or [""]))
     lists: dict[str, Sequence[object]] = {

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 
+from gridweb.cluster.current import current
 from gridweb.commands.arguments import JSON, XML, Arguments, Flag, usage
 from gridweb.commands.call import Call
 from gridweb.commands.entries import check_users
@@ -74,7 +75,7 @@ def _fields(call: Call, reservation: AdvanceReservation, detailed: bool, xml: bo
 def _details(reservation: AdvanceReservation) -> Iterator[tuple[str, str | None]]:
     grant = reservation.grant
     yield from (("group", reservation.group), ("account", reservation.account))
-    yield "resource_list", request_list(asked(reservation.resources))
+    yield "resource_list", request_list(asked(reservation.resources, current().attributes))
     yield "granted_slots_list", ",".join(f"{part.queue}@{part.host}={part.slots}" for part in grant.parts)
     yield "granted_parallel_environment", grant.pe and f"{grant.pe} slots {grant.slots}"
     yield "acl_list", ",".join(reservation.users)

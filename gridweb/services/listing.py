@@ -1,6 +1,6 @@
 """Choosing queue instances and jobs for a listing, and reading what many jobs ask for at once."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import groupby
@@ -14,6 +14,7 @@ from gridweb.jobs import dependencies
 from gridweb.jobs.categories import demand_of
 from gridweb.language.errors import Invalid, NotFound
 from gridweb.language.spec import JobSpec
+from gridweb.language.values import Complex
 from gridweb.scheduler.selection import select_instances, select_names, select_pes, short_hosts
 from gridweb.services import queues
 from gridweb.services.queues import QueueInfo
@@ -47,6 +48,7 @@ class Requested:
 
     spec: JobSpec  # without what it runs
     department: str
+    attributes: Mapping[str, Complex]  # what its requests' names stand for
     predecessors: Sequence[tuple[int, str]] = ()
 
 
@@ -121,7 +123,8 @@ def waiting_for(instances: Iterable[QueueInfo]) -> Callable[[int], bool]:
 
 
 def requests_of(job_ids: Collection[int]) -> dict[int, Requested]:
-    read = cache(lambda department, spec: Requested(decode(spec, JobSpec), department))
+    attributes = current().attributes
+    read = cache(lambda department, spec: Requested(decode(spec, JobSpec), department, attributes))
     ids, found = sorted(job_ids), dict[int, Requested]()
     for start in range(0, len(ids), sql.MAX_VALUES):  # all their texts at once would take much memory
         stored = sql.select_among(REQUESTS, ids[start : start + sql.MAX_VALUES])

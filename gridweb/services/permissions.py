@@ -23,8 +23,7 @@ def is_operator(caller: Caller) -> bool:
 
 def is_role_withheld(caller: Caller) -> bool:
     """Their jobs are then kept off the admin hosts, where the owner's name is enough for that role."""
-    configuration = current()
-    return (caller.name in configuration.managers or caller.name in configuration.operators) and not _trusted(caller)
+    return not _trusted(caller) and (caller.name in current().managers or caller.name in current().operators)
 
 
 def require_manager(caller: Caller) -> None:

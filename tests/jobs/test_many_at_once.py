@@ -12,6 +12,7 @@ from gridweb.language.spec import JobSpec
 from gridweb.services import control, submission
 from gridweb.services.targets import Target
 from support.cluster import ALICE, BOB
+from support.commands import command
 from support.statements import statements
 
 MANY = 2 * sql.UPDATE_ROWS + 3
@@ -67,3 +68,15 @@ def test_the_passing_states_of_a_scattered_array_are_not_all_kept():
     first, *_ = map(Progress.parse, texts)
     assert Progress.parse(texts[-1]) is Progress.parse(texts[-1])
     assert Progress.parse(texts[0]) is not first
+
+
+@pytest.mark.parametrize("line", ["qstat -r", "qstat -r -xml"])
+def test_jobs_that_all_differ_are_submitted_and_listed_in_a_few_reads(played, line):
+    def reads(sizes):
+        with statements() as run:
+            submission.submit(ALICE, [JobSpec(script="true", resources={"mem_free": f"{n}T"}) for n in sizes])
+            assert command(line).out.count("mem_free") == sizes.stop - 1
+        return sum(statement.startswith("SELECT") for statement in run)
+
+    reads(range(1, 3))
+    assert reads(range(3, 5)) >= reads(range(5, 60))

@@ -162,7 +162,7 @@ def _resources(requests: Mapping[str, object]) -> list[Node]:
                 ("CE_consumable", CONSUMABLES.index(attribute.consumable) if attribute else 0),
             ],
         )
-        for name, text, number, attribute in asked(requests)
+        for name, text, number, attribute in asked(requests, current().attributes)
     ]
 
 

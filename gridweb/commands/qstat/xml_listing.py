@@ -123,12 +123,13 @@ def _requests(look: Look, requested: Requested, binding: bool) -> Iterator[Node]
         yield f'requested_pe name="{escape(look.demand.pe)}"', slot_ranges(look.demand.pe_slots)
     if look.run and look.run.grant.pe:
         yield f'granted_pe name="{escape(look.run.grant.pe)}"', look.run.grant.slots
-    for each in asked(spec.resources):
+    for each in asked(spec.resources, requested.attributes):
         yield (
             f'hard_request name="{escape(each.name)}" resource_contribution="{contribution(each, look.slots):f}"',
             each.text,
         )
-    yield from ((f'soft_request name="{escape(each.name)}"', each.text) for each in asked(spec.soft_resources))
+    for each in asked(spec.soft_resources, requested.attributes):
+        yield f'soft_request name="{escape(each.name)}"', each.text
     for tag, queues in ("hard", spec.queues), ("soft", spec.soft_queues), ("master_hard", spec.master_queues):
         yield from ((f"{tag}_req_queue", queue) for queue in queues)
     for kind, tag in PREDECESSORS.items():
