@@ -125,6 +125,8 @@ class Migration(migrations.Migration):
                 ("binding", models.TextField(db_default="")),
                 ("phase", models.CharField(db_default="", max_length=9)),
                 ("own_end", models.TextField(db_default="")),
+                ("lease", models.FloatField(db_default=0)),
+                ("nice", models.SmallIntegerField(null=True)),
                 (
                     "category",
                     models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to="jobs.category"),
@@ -152,7 +154,15 @@ class Migration(migrations.Migration):
                 ("measured", models.TextField()),
                 ("result", models.TextField()),
                 ("job", models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, to="jobs.job")),
-                ("run", models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, to="jobs.run")),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        to="jobs.run",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -167,7 +177,11 @@ class Migration(migrations.Migration):
                 (
                     "run",
                     models.ForeignKey(
-                        db_index=False, null=True, on_delete=django.db.models.deletion.CASCADE, to="jobs.run"
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        to="jobs.run",
                     ),
                 ),
             ],
