@@ -1,5 +1,6 @@
 """The OpenAPI document, from the same structs that the endpoints parse and send, and the page that shows it."""
 
+import threading
 from functools import cache
 from typing import Any
 
@@ -48,6 +49,9 @@ def _query_parameters(kind: Any) -> list[OpenApiParameter]:
     return [OpenApiParameter(name, field, description=field.pop("description", "")) for name, field in fields.items()]
 
 
+_describing = threading.Lock()
+
+
 @cache
 def _describe_views() -> None:
     for view, operation in OPERATIONS.items():
@@ -56,7 +60,8 @@ def _describe_views() -> None:
 
 def public_endpoints(endpoints: list[tuple[str, str, str, Any]]) -> list[tuple[str, str, str, Any]]:
     """drf-spectacular's first step."""
-    _describe_views()
+    with _describing:
+        _describe_views()
     return [endpoint for endpoint in endpoints if not endpoint[0].startswith(COMMANDS_PATH)]
 
 
