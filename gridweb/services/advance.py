@@ -162,6 +162,14 @@ def delete(caller: Caller, ids: Collection[int]) -> None:
 
 def admit(demand: Demand, id: int) -> None:
     """Refuse a job that could never run in the reservation that it names."""
+    check_terms(demand, id)
+    with up_to_date() as mirror:
+        explanation = mirror.scheduler.explain(demand, time.time())
+    if explanation.standing == "never":
+        raise Invalid(f"error: no suitable queues. {explanation.summary}", "advance_reservation")
+
+
+def check_terms(demand: Demand, id: int) -> None:
     field = "advance_reservation"
     if not (reservation := advance.stored().get(id)):
         raise Invalid(f"the advance reservation id {id} is invalid", field)
@@ -170,10 +178,6 @@ def admit(demand: Demand, id: int) -> None:
     hard = dict(demand.hard)
     if any(float(hard.get(name, 0)) > reservation.end - reservation.start for name in ("h_rt", "s_rt")):
         raise Invalid(f"the job duration is longer than duration of the advance reservation id {id}", field)
-    with up_to_date() as mirror:
-        explanation = mirror.scheduler.explain(demand, time.time())
-    if explanation.standing == "never":
-        raise Invalid(f"error: no suitable queues. {explanation.summary}", field)
 
 
 def _may_use(reservation: AdvanceReservation, demand: Demand) -> bool:

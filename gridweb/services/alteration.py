@@ -15,6 +15,7 @@ from gridweb.language.errors import Conflict, Denied, Invalid
 from gridweb.language.spec import JobSpec
 from gridweb.language.validation import checked
 from gridweb.scheduler.types import Explanation
+from gridweb.services.advance import check_terms
 from gridweb.services.jobs import existing_job
 from gridweb.services.permissions import (
     is_operator,
@@ -67,6 +68,8 @@ def _alter(ledger: Ledger, caller: Caller, job: JobRow, edit: Edit) -> bool:
     demand = demand_for(
         current(), submission.read_submitter(), after, is_role_withheld(caller) or job.demand.role_withheld
     )
+    if after.advance_reservation and "resources" in changed:
+        check_terms(demand, after.advance_reservation)
     categories.store([demand])
     job.name, job.mail_when, job.category_id = after.name or "", after.mail_when, categories.category_of(demand)
     job.start_after = after.start_after if after.start_after and after.start_after > ledger.now else None

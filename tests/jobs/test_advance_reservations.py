@@ -171,3 +171,10 @@ def test_accounting_names_the_reservation_after_it_has_gone(played):
     assert (table[0][:19], len(table[1]), table[3][:6]) == ("AR        WALLCLOCK", 118, "    1 ")
     assert [command(f"qacct -ar {id}").rows(0) for id in ("", 1, 7)] == [["0", "1"], ["1"], []]
     assert command("qacct -ar 1 -j").out.count("jobnumber") == 1
+
+
+def test_a_job_cannot_be_altered_to_outlast_its_reservation(played):
+    command("qrsub -d 600")
+    job = played.submit(advance_reservation=1, hold=True)
+    assert "longer than" in command(f"qalter -l h_rt=601 {job}").err
+    assert command(f"qalter -l h_rt=300 {job}").status == 0
