@@ -176,5 +176,5 @@ def test_accounting_names_the_reservation_after_it_has_gone(played):
 def test_a_job_cannot_be_altered_to_outlast_its_reservation(played):
     command("qrsub -d 600")
     job = played.submit(advance_reservation=1, hold=True)
-    assert "longer than" in command(f"qalter -l h_rt=601 {job}").err
+    assert "longer than" in command(f"qalter -l h_rt=601 {job}").out
     assert command(f"qalter -l h_rt=300 {job}").status == 0
