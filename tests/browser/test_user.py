@@ -206,7 +206,8 @@ def test_a_live_page_disturbs_nothing_and_survives_a_restart(cluster, tab, conso
     cluster.run("qdel", 3)
     expect(tab.locator("#job-3 .state")).to_have_text("deleted")
     expect(tab.locator("#socket-lost")).to_be_hidden()
-    console_errors[:] = [error for error in console_errors if "WebSocket" not in error]
+    # The browser and htmx each log a try that came while the server was down.
+    console_errors[:] = [error for error in console_errors if "WebSocket" not in error and "htmx:ws:error" not in error]
 
 
 def test_a_draft_is_restored_whole_and_can_be_discarded(cluster, tab):
