@@ -53,6 +53,11 @@ class Attempt(NamedTuple):
     never_ran: bool
 
 
+def _names_shepherd(places):
+    """A shell whose shepherd died while it was starting has init for its parent."""
+    return bool(places) and places[-1][1] != "1"
+
+
 class Judge:
     """`killed` has the (host, pid) of each shepherd that was killed, and `accounted` the (job, task) of each record."""
 
@@ -102,7 +107,7 @@ class Judge:
         if last.failed == LOST:
             self.tally["lost with a killed shepherd"] += 1
             if not (written["start"] and self._spend(written["start"][-1])):
-                if written["start"] and last.attempt == 1:
+                if _names_shepherd(written["start"]) and last.attempt == 1:
                     yield f"is marked lost, though its shepherd was not killed: {last.reason}"
                 else:
                     self._lost_unseen.append(last)
@@ -121,7 +126,7 @@ class Judge:
                 self.tally["parallel tasks refused"] += 1
             elif written["task"] and self._spend(written["task"][0]):
                 self.tally["parallel tasks lost with a killed shepherd"] += 1
-            elif not written["task"] and "lost" in said:
+            elif not _names_shepherd(written["task"]) and "lost" in said:
                 self._lost_unseen.append(Attempt(job.id, 1, 1, "", "failed", said, LOST, None, True))
             elif not self._was_killed(written["start"][0]):  # its own end kills the task
                 yield f"got this from its task: {said}"

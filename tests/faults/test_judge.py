@@ -11,6 +11,7 @@ ATTEMPTS = [
     Attempt(1, 1, 1, "node1", "failed", "exited with status 3", 0, 3, False),
     Attempt(2, 1, 1, "node2", "succeeded", "exited with status 0", 0, 0, False),
 ]
+ORPHANED = ["a 1 1 start node1 1", *LINES[1:]]
 LOST_FIRST = [ATTEMPTS[0]._replace(failed=LOST, exit_status=None), ATTEMPTS[1]]
 
 
@@ -22,6 +23,7 @@ def test_what_went_well_or_was_lost_with_its_killed_shepherd_passes():
     assert problems() == ""
     assert problems(attempts=LOST_FIRST, killed=[("node1", 50)]) == ""
     assert problems(LINES[2:], LOST_FIRST, killed=[("node1", 51)]) == ""
+    assert problems(ORPHANED, LOST_FIRST, killed=[("node1", 51)]) == ""
 
 
 @pytest.mark.parametrize(
@@ -37,6 +39,7 @@ def test_what_went_well_or_was_lost_with_its_killed_shepherd_passes():
         ({"attempts": [*ATTEMPTS, ATTEMPTS[1]._replace(attempt=2)]}, "was tried again"),
         ({"attempts": LOST_FIRST, "killed": [("node1", 51)]}, "its shepherd was not killed"),
         ({"lines": LINES[2:], "attempts": LOST_FIRST, "killed": [("node2", 51)]}, "with no shepherd killed"),
+        ({"lines": ORPHANED, "attempts": LOST_FIRST, "killed": [("node2", 51)]}, "with no shepherd killed"),
         ({"accounted": [(1, 1), (1, 1), (2, 1)]}, "2 accounting records for 1"),
     ],
 )
