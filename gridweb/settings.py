@@ -56,7 +56,6 @@ DATABASES = {
         "NAME": DATA / datadir.DATABASE,
         "CONN_MAX_AGE": None,
         "OPTIONS": {
-            "transaction_mode": "IMMEDIATE",
             "timeout": 60,
             # Each thread has a connection, whose cache every commit empties, so a large one only takes memory.
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-500",
