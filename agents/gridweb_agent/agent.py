@@ -84,7 +84,7 @@ class Agent:
             site, journal_path, server.instance, self._gauge.cores, self._something_to_report.set
         )
         self._results = Results(os.path.dirname(journal_path))
-        self._ledger = self._supervisor.ledger
+        self._roster = self._supervisor.roster
         self._desk = Desk(site.host, self._supervisor)
 
     async def run(self) -> None:
@@ -115,7 +115,7 @@ class Agent:
 
     async def _poll(self) -> Orders:
         contact, poll = self._supervisor.contact, Poll(self._newest_serial, self._settings.stamp, self._server.instance)
-        self._ledger.poll_begins()
+        self._roster.poll_begins()
         contact.poll_begins()
         try:
             orders = _understood(await self._server.post(ORDERS_PATH, poll), Orders)
@@ -129,7 +129,7 @@ class Agent:
     async def _send_reports(self) -> None:
         # One report is in flight at a time, so what happens meanwhile makes the next batch.
         while True:
-            while self._load_due or self._ledger.has_news():
+            while self._load_due or self._roster.has_news():
                 await self._linger()
                 await persistently(self._report)
             self._something_to_report.clear()
@@ -139,28 +139,28 @@ class Agent:
         """News of a start frees nothing, so it waits a moment: a short job then needs one report, not two."""
         with suppress(TimeoutError):
             async with asyncio.timeout(LINGER_SECONDS):
-                while not (self._load_due or self._ledger.has_urgent_news()):
+                while not (self._load_due or self._roster.has_urgent_news()):
                     self._something_to_report.clear()
                     await self._something_to_report.wait()
 
     async def _report(self) -> None:
         signature = sender(self._server.instance)
-        reports = Reports(self._ledger.reports(with_usage=self._load_due), sender=signature)
-        leased = self._ledger.leased() if self._load_due else []
+        reports = Reports(self._roster.reports(with_usage=self._load_due), sender=signature)
+        leased = self._roster.leased() if self._load_due else []
         if self._load_due:
             self._load_due, reports.leased = False, bool(leased)
-            reports.load = {**self._gauge.values(self._ledger.bound_processors()), **self._sensors.host_values()}
+            reports.load = {**self._gauge.values(self._roster.bound_processors()), **self._sensors.host_values()}
             reports.global_load = self._sensors.global_values()
             reports.health, reports.gpus = self._health.complaint, self._unreported_gpus
         if self._holding_due:
-            reports.holding = list(self._ledger.runs)
+            reports.holding = list(self._roster.runs)
         self._supervisor.save(sync=False)
         try:
             receipt = await _hand_in(self._server, reports)
         except Unreachable as error:
             if isinstance(error, WrongProtocol):
                 self._supervisor.withdraw_leases(leased)
-            self._ledger.undelivered(reports.runs)
+            self._roster.undelivered(reports.runs)
             self._load_due = True
             self._supervisor.save()
             raise
@@ -172,11 +172,11 @@ class Agent:
         self._holding_due = False
         if reports.gpus is not None:
             self._unreported_gpus = None
-        self._results.keep(self._ledger.runs[report.run] for report in reports.runs if report.end)
-        self._ledger.acknowledged(reports.runs)
+        self._results.keep(self._roster.runs[report.run] for report in reports.runs if report.end)
+        self._roster.acknowledged(reports.runs)
         if receipt.recall_since is not None:
             self._load_due = True
-            await self._results.recall(self._server, receipt.recall_since, self._ledger)
+            await self._results.recall(self._server, receipt.recall_since, self._roster)
 
     def _report_load(self) -> None:
         self._load_due = True
@@ -188,7 +188,7 @@ class Agent:
 
     async def _measure_load(self) -> None:
         while True:
-            leases = ((run.record.lease or 0) / 2 for run in self._ledger.leased())
+            leases = ((run.record.lease or 0) / 2 for run in self._roster.leased())
             with suppress(TimeoutError):
                 async with asyncio.timeout(
                     max(min([self._settings.load_report_time, *leases]), SHORTEST_LOAD_REPORT_TIME)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 
 from gridweb_agent.contact import sender
-from gridweb_agent.ledger import Ledger, Run
+from gridweb_agent.roster import Roster, Run
 from gridweb_agent.server import Server
 from gridweb_agent.shepherd.messages import line
 from gridweb_agent.wire import REPORTS_PATH, Recalled, Reports, RunReport, decode
@@ -40,14 +40,14 @@ class Results:
                 if file.tell() > FILE_BYTES:
                     os.replace(self._newer, self._older)
 
-    async def recall(self, server: Server, since: float, ledger: Ledger) -> None:
+    async def recall(self, server: Server, since: float, roster: Roster) -> None:
         """If this breaks off, the server asks again."""
         results = self._since(since)
         while batch := await asyncio.to_thread(lambda: list(islice(results, BATCH))):
             await server.post(REPORTS_PATH, Reports(recalled=batch, sender=sender(server.instance)))
-        held = list(recalled(ledger.runs.values()))
+        held = list(recalled(roster.runs.values()))
         await server.post(
-            REPORTS_PATH, Reports(recalled=held, holding=list(ledger.runs), sender=sender(server.instance))
+            REPORTS_PATH, Reports(recalled=held, holding=list(roster.runs), sender=sender(server.instance))
         )
 
     def _since(self, time: float) -> Iterator[Recalled]:

@@ -1,4 +1,4 @@
-"""Carries out what the ledger decides, in the order that makes a run start at most once and keeps its result."""
+"""Carries out what the roster decides, in the order that makes a run start at most once and keeps its result."""
 
 import asyncio
 import logging
@@ -14,8 +14,8 @@ from gridweb_agent.background import in_background
 from gridweb_agent.contact import Contact
 from gridweb_agent.cores import Core, pin
 from gridweb_agent.journal import Journal, read_records
-from gridweb_agent.ledger import Ledger, Run, Work
 from gridweb_agent.pool import Pool, Shepherd
+from gridweb_agent.roster import Roster, Run, Work
 from gridweb_agent.shepherd import tokens
 from gridweb_agent.shepherd.control import CUT_OFF, DELETED, Verdict
 from gridweb_agent.shepherd.failure import cause
@@ -42,8 +42,8 @@ class Supervisor:
         self, site: Site, journal_path: str, instance: str, cores: Sequence[Core], on_news: Callable[[], None]
     ) -> None:
         self._site, self._cores = site, cores
-        self._journal = Journal(journal_path, lambda: self.ledger.records())
-        self.ledger = Ledger(read_records(journal_path), self._journal.note)
+        self._journal = Journal(journal_path, lambda: self.roster.records())
+        self.roster = Roster(read_records(journal_path), self._journal.note)
         self._journal_works = True
         self.pool = Pool(site, instance, self._hear)
         self.contact = Contact()
@@ -57,12 +57,12 @@ class Supervisor:
         pairs = [(order, None if order.launch is None else launches[order.launch]) for order in orders.orders]
         size = len(pairs) if any(launch.lease for launch in launches) else WAVE
         for first in range(0, len(pairs), size):
-            work = self.ledger.take(pairs[first : first + size], time.time())
+            work = self.roster.take(pairs[first : first + size], time.time())
             self._do(work)
             if first + size < len(pairs):
                 await self._until_begun([run for run, _ in work.begin])
         for feed in orders.feeds:
-            run = self.ledger.runs.get(feed.run)
+            run = self.roster.runs.get(feed.run)
             if run and not run.record.end and (shepherd := self.pool.shepherds.get(run.record.shepherd)):
                 shepherd.send(feed)
 
@@ -76,7 +76,7 @@ class Supervisor:
     def renew_leases(self, heard_at: float) -> None:
         self.contact.heard(heard_at)
         now = boot_clock()
-        for run in self.ledger.leased():
+        for run in self.roster.leased():
             if now < run.lease_ends:
                 run.lease_ends = heard_at + (run.record.lease or 0)
                 self._tell(run, Renew(now, run.lease_ends))
@@ -115,7 +115,7 @@ class Supervisor:
 
     def _end_overstays(self) -> None:
         """A shepherd ends its run when the lease does, unless it is stopped or stuck."""
-        for run in self.ledger.leased():
+        for run in self.roster.leased():
             shepherd = self.pool.shepherds.get(run.record.shepherd)
             if shepherd and boot_clock() > run.lease_ends + TEND_SECONDS and not _is_killing(shepherd, run):
                 run.overstayed = True
@@ -126,7 +126,7 @@ class Supervisor:
         self._retire(self.pool.idle())
 
     def _adopt(self) -> None:
-        live = [run for run in self.ledger.runs.values() if not run.record.end]
+        live = [run for run in self.roster.runs.values() if not run.record.end]
         self.pool.remove_files_except({run.record.shepherd for run in live})
         for run in live:
             if shepherd := self.pool.adopt(run.record.shepherd):
@@ -160,11 +160,11 @@ class Supervisor:
             for shepherd in taken:
                 self.pool.give_back(shepherd)
             for run, _ in runs:
-                self.ledger.end(run, End(time.time(), failure="host", reason=f"can't spool the job: {cause(error)}"))
+                self.roster.end(run, End(time.time(), failure="host", reason=f"can't spool the job: {cause(error)}"))
             return
         for shepherd, (run, launch), pinning in zip(taken, runs, pinnings, strict=True):
             log.debug("%s goes to shepherd %s", run.record.run, shepherd.name)
-            home = self.ledger.home_of(run.record.run)
+            home = self.roster.home_of(run.record.run)
             assignment = Assign(run.record.run, run.wanted, launch, pinning, home.tmpdir if home else None)
             if launch.lease:
                 assignment.lease_ends = run.lease_ends = self.contact.heard_at + launch.lease
@@ -178,13 +178,13 @@ class Supervisor:
             return None
         if run.record.run.member > 0:
             return self._pin_task(run, launch)
-        pinning = pin(self._cores, self.ledger.bound_processors(), launch)
+        pinning = pin(self._cores, self.roster.bound_processors(), launch)
         run.record.bound = pinning.bound
         return pinning
 
     def _pin_task(self, run: Run, launch: Launch) -> Pinning:
         """A parallel job's tasks share the cores that it is bound to on this host."""
-        home, anywhere = self.ledger.home_of(run.record.run), pin(self._cores, (), replace(launch, binding=None))
+        home, anywhere = self.roster.home_of(run.record.run), pin(self._cores, (), replace(launch, binding=None))
         if not (home and home.bound and launch.binding):
             return anywhere
         return Pinning(home.bound if launch.binding.instance == "set" else anywhere.processors, home.bound)
@@ -196,7 +196,7 @@ class Supervisor:
             shepherd.kill()
 
     def _hear(self, shepherd: Shepherd, status: Status | None) -> None:
-        run = self.ledger.runs[shepherd.run] if shepherd.run else None
+        run = self.roster.runs[shepherd.run] if shepherd.run else None
         if status is None:
             self._part_with(shepherd, run)
         elif run:
@@ -215,9 +215,9 @@ class Supervisor:
         if arrived:
             if status.crash:
                 log.error("the shepherd of %s failed\n%s", status.run, status.crash)
-            self.ledger.hear(run, status)
+            self.roster.hear(run, status)
         if run.in_doubt:
-            self._do(self.ledger.settle(run, arrived, time.time()))
+            self._do(self.roster.settle(run, arrived, time.time()))
 
     def _retire(self, shepherds: list[Shepherd]) -> None:
         if shepherds and self.save():
@@ -230,7 +230,7 @@ class Supervisor:
             self._bury(run)
             return
         if run:  # a shepherd greets before it reads its job
-            self.ledger.end(run, End(time.time(), failure="host", reason="can't start a shepherd process"))
+            self.roster.end(run, End(time.time(), failure="host", reason="can't start a shepherd process"))
         log.warning("shepherd %s has died without a job", shepherd.name)
         self.pool.remove_files(shepherd.name)
 
@@ -253,6 +253,6 @@ class Supervisor:
                 sweep = Sweep(record.shepherd, record.owner, record.tmpdir, record.clear_token)
                 await self.pool.zygote.run(Errand(sweep=sweep))
         failure, reason = DELETED if run.wanted == "kill" else CUT_OFF if run.overstayed else LOST
-        self.ledger.end(run, End(time.time(), failure=failure, reason=reason))
+        self.roster.end(run, End(time.time(), failure=failure, reason=reason))
         self.pool.remove_files(record.shepherd)
-        self._do(self.ledger.settle(run, True, time.time()))
+        self._do(self.roster.settle(run, True, time.time()))

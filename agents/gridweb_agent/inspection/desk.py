@@ -55,7 +55,7 @@ class Desk:
         )
 
     def _shepherds(self, user: str, run: RunKey) -> dict[int, int]:
-        runs = self._supervisor.ledger.runs
+        runs = self._supervisor.roster.runs
         return {
             shepherd.status.pid: key.member
             for shepherd in self._supervisor.pool.shepherds.values()

@@ -38,7 +38,7 @@ class Work:
     steer: list[Run] = field(default_factory=list)
 
 
-class Ledger:
+class Roster:
     def __init__(self, records: Iterable[Record], note: Callable[[Record], None]) -> None:
         self.runs = {record.run: Run(record, in_doubt=not (record.start or record.end)) for record in records}
         self._note = note

@@ -2,7 +2,7 @@ import pytest
 
 from gridweb_agent import journal
 from gridweb_agent.journal import Journal, Record, read_records
-from gridweb_agent.ledger import Ledger
+from gridweb_agent.roster import Roster
 from gridweb_agent.shepherd.messages import Status
 from gridweb_agent.wire import End, Launch, Order, RunKey, Start
 
@@ -10,8 +10,8 @@ KEY = RunKey(1, 1, 1)
 LAUNCH = Launch("ann", "job", "all.q", command="true")
 
 
-def ledger(*records):
-    return Ledger(records, note=lambda record: None)
+def roster(*records):
+    return Roster(records, note=lambda record: None)
 
 
 def offer(book, serial, wanted="run", launch=LAUNCH):
@@ -19,7 +19,7 @@ def offer(book, serial, wanted="run", launch=LAUNCH):
 
 
 def test_a_stale_resend_is_ignored_until_the_next_poll_begins():
-    book = ledger()
+    book = roster()
     [(run, _)] = offer(book, 1).begin
     book.end(run, End(1, exit_status=0))
     book.acknowledged(book.reports(with_usage=False))
@@ -31,7 +31,7 @@ def test_a_stale_resend_is_ignored_until_the_next_poll_begins():
 
 
 def test_an_end_that_comes_while_the_start_is_being_reported_is_kept():
-    book = ledger()
+    book = roster()
     [(run, _)] = offer(book, 1).begin
     start = Start(1, "out", "err")
     book.hear(run, Status(9, KEY, start=start))
@@ -42,7 +42,7 @@ def test_an_end_that_comes_while_the_start_is_being_reported_is_kept():
 
 
 def test_an_older_order_does_not_undo_a_newer_one():
-    book = ledger()
+    book = roster()
     [(run, _)] = offer(book, 5, "suspend").begin
     offer(book, 4, "run")
     assert (run.serial, run.wanted) == (5, "suspend")
@@ -50,7 +50,7 @@ def test_an_older_order_does_not_undo_a_newer_one():
 
 @pytest.mark.parametrize("arrived", [True, False])
 def test_a_run_in_doubt_starts_only_if_it_never_reached_its_shepherd(arrived):
-    book = ledger(Record(KEY, "shepherd", "ann"))
+    book = roster(Record(KEY, "shepherd", "ann"))
     assert not offer(book, 1).begin
     assert not book.has_news()
     assert bool(book.settle(book.runs[KEY], arrived, now=0).begin) != arrived
