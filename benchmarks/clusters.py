@@ -68,10 +68,10 @@ class Clusters(ExitStack):
 
         with self._inside(cluster):
             for setting in POSTGRESQL_HASTE if self.postgresql else SQLITE_HASTE:
-                sql.select(f"{'SET' if self.postgresql else 'PRAGMA'} {setting}")
+                sql.execute(f"{'SET' if self.postgresql else 'PRAGMA'} {setting}")
             names = _fill(waiting, finished)
             for statement in ("VACUUM ANALYZE", "CHECKPOINT") if self.postgresql else ():  # as it would have by itself
-                sql.select(statement)
+                sql.execute(statement)
         os.sync()
         return names
 

@@ -27,7 +27,7 @@ def raise_alert(key: str, message: str) -> None:
 def clear_alert(key: str) -> None:
     if _message_of(key) is not None:
         with transaction.atomic(savepoint=False):
-            sql.select('DELETE FROM alerts_alert WHERE "key" = %s RETURNING id', [key])
+            sql.execute('DELETE FROM alerts_alert WHERE "key" = %s', [key])
             wake.on_commit(wake.CLUSTER)
 
 

@@ -72,7 +72,7 @@ class SharedBoard(Board[Key, Value]):
             DO UPDATE SET value = excluded.value, rank = excluded.rank, at = excluded.at
             {"" if rank is None else "WHERE note.rank < excluded.rank"} RETURNING 1
         """
-        return bool(sql.select(statement, [self._name, box, encode(key), encode(value), rank or 0]))
+        return bool(sql.execute(statement, [self._name, box, encode(key), encode(value), rank or 0]))
 
     def get(self, key: Key, box: str = "") -> Value | None:
         found = self._run("SELECT key, value FROM database_note WHERE {} AND key = %s", box, encode(key))
@@ -89,10 +89,10 @@ class SharedBoard(Board[Key, Value]):
 
     def drop_older(self, seconds: float) -> list[Key]:
         statement = "DELETE FROM database_note WHERE board = %s AND at < now() - %s * interval '1 s' RETURNING key"
-        return [decode(key, self._key_type) for (key,) in sql.select(statement, [self._name, float(seconds)])]
+        return [decode(key, self._key_type) for (key,) in sql.execute(statement, [self._name, float(seconds)])]
 
     def _run(self, statement: str, box: str, *parameters: object) -> dict[Key, Value]:
-        found = sql.select(statement.format("board = %s AND box = %s"), [self._name, box, *parameters])
+        found = sql.execute(statement.format("board = %s AND box = %s"), [self._name, box, *parameters])
         return {decode(key, self._key_type): decode(value, self._value_type) for key, value in found}
 
 

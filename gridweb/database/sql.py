@@ -3,7 +3,6 @@
 Statements run on SQLite and on PostgreSQL; `dialect` has the pieces that differ.
 """
 
-import sqlite3
 import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -47,12 +46,6 @@ def backend() -> Backend:
     return _thread.backend
 
 
-def sqlite() -> sqlite3.Connection:
-    database = connections[DEFAULT_DB_ALIAS]
-    database.ensure_connection()
-    return cast(sqlite3.Connection, database.connection)
-
-
 def select(statement: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
     """The statement is written as for Django, with `%s` and `%%`."""
     return backend().fetch(statement, parameters)
@@ -65,6 +58,15 @@ def select_among(statement: str, values: Collection[Any], parameters: Parameters
     for start in range(0, len(listed), MAX_VALUES):
         rows += backend().fetch_among(statement, listed[start : start + MAX_VALUES], parameters)
     return rows
+
+
+def execute(statement: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
+    """A statement that may change something. Its rows are those of RETURNING."""
+    return backend().fetch(statement, parameters)
+
+
+def delete(table: str, column: str, values: Collection[Any]) -> None:
+    select_among(f"DELETE FROM {table} WHERE {column} IN ({{}})", values)
 
 
 def insert(table: str, columns: Sequence[str], rows: Sequence[Parameters], conflict: str = "") -> None:

@@ -89,7 +89,7 @@ def submitted_at(id: int) -> float | None:
 
 def remove(ids: Collection[int], actor: object, reason: str) -> None:
     with changing(actor) as ledger:
-        sql.select_among("DELETE FROM dispatch_advancereservation WHERE id IN ({})", ids)
+        sql.delete("dispatch_advancereservation", "id", ids)
         jobs = ledger.adopt(job for id in ids for job in rows.jobs_where(ITS_JOBS, id))
         live = rows.live_runs([job.id for job in jobs])
         for job in jobs:

@@ -52,16 +52,14 @@ def close(ledger: Ledger, instances: Collection[Instance], letter: Letter, reaso
 def reopen(ledger: Ledger, instances: Collection[Instance], letter: Letter) -> None:
     states = sql.select("SELECT id, queue, host, actor FROM dispatch_queuestate WHERE letter = %s", [letter.value])
     states = [state for state in states if (state[1], state[2]) in instances]
-    sql.select_among("DELETE FROM dispatch_queuestate WHERE id IN ({})", [state[0] for state in states])
+    sql.delete("dispatch_queuestate", "id", [state[0] for state in states])
     _review_alerts({host for _, _, host, actor in states if _is_trouble(letter, actor)})
     _changed(ledger, letter)
 
 
 def reword(host: str, actor: str, reason: str) -> None:
     """The trouble goes on, so its alert is not raised anew."""
-    sql.select(
-        "UPDATE dispatch_queuestate SET reason = %s WHERE host = %s AND actor = %s RETURNING id", [reason, host, actor]
-    )
+    sql.execute("UPDATE dispatch_queuestate SET reason = %s WHERE host = %s AND actor = %s", [reason, host, actor])
     wake.on_commit(wake.CLUSTER)
     _review_alerts([host])
 

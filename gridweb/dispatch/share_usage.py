@@ -72,7 +72,7 @@ def debit(settings: Settings) -> None:
 
 def clear() -> None:
     with transaction.atomic():
-        sql.select("DELETE FROM dispatch_shareusage")
+        sql.execute("DELETE FROM dispatch_shareusage")
         sql.advance(DEBITED, len(_not_debited()))
         sql.advance(CLEARED)
 

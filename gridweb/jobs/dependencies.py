@@ -66,7 +66,7 @@ def release(ledger: Ledger) -> None:
             awaited.add(predecessor_id)
             _judge(ledger, successors[job_id], advanced[predecessor_id], kind)
     for column, ids in ("job_id", finished), ("predecessor_id", finished & awaited):
-        sql.select_among(f"DELETE FROM jobs_dependency WHERE {column} IN ({{}})", ids)
+        sql.delete("jobs_dependency", column, ids)
     _reconsider(ledger, successors.values())
 
 

@@ -147,7 +147,7 @@ def _prepare(backup_time: float, skipped: int | None) -> tuple[int, list[Path]]:
     from gridweb.exports.tasks import file_names
     from gridweb.upkeep import restoring
 
-    sql.select("DROP TABLE backup")
+    sql.execute("DROP TABLE backup")
     known = MigrationLoader(connection)
     if known.applied_migrations.keys() - known.disk_migrations.keys():
         raise OSError("it is of a later version of Gridweb")

@@ -56,7 +56,7 @@ def _skip_ids(backup_time: float, skipped: int) -> int:
     for counter in RUN_IDS, "member", advance.IDS:
         sql.advance(counter, skipped)
     # A reader of the event stream goes on from the last id that it saw. A backup is always prepared in SQLite.
-    sql.select("UPDATE sqlite_sequence SET seq = seq + %s WHERE name = 'jobs_event'", [EVENTS_PER_JOB * skipped])
+    sql.execute("UPDATE sqlite_sequence SET seq = seq + %s WHERE name = 'jobs_event'", [EVENTS_PER_JOB * skipped])
     return sql.advance("job", skipped).stop - 1
 
 

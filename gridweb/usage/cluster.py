@@ -38,7 +38,7 @@ def record(now: float) -> None:
         samples = [(step, int(now // step) * step, *figures) for step, _ in PERIODS.values()]
         sql.insert("usage_clusteruse", ("step", "at", *SUMS), samples, f"ON CONFLICT (step, at) DO UPDATE SET {added}")
         for step, length in PERIODS.values():
-            sql.select("DELETE FROM usage_clusteruse WHERE step = %s AND at < %s", [step, now - length])
+            sql.execute("DELETE FROM usage_clusteruse WHERE step = %s AND at < %s", [step, now - length])
 
 
 def points(period: Period) -> list[ClusterPoint]:

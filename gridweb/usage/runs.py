@@ -33,7 +33,7 @@ def record(now: float) -> None:
     due = sql.select(DUE)
     with transaction.atomic():
         sql.insert("usage_runsample", ("run_id", "at", "cpu", "rss", "vmem"), due, "ON CONFLICT DO NOTHING")
-        sql.select("DELETE FROM usage_runsample WHERE at < %s", [now - KEPT_SECONDS])
+        sql.execute("DELETE FROM usage_runsample WHERE at < %s", [now - KEPT_SECONDS])
 
 
 def points(run: RunRow) -> list[RunPoint]:

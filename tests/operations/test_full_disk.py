@@ -14,8 +14,8 @@ SCRIPT, CAUSE = "true\n" * 100_000, "server's disk is full"
 
 def test_each_door_names_a_full_disk(played):
     token, browser = token_of(ALICE), signed_in(ALICE)
-    sql.select("VACUUM")
-    sql.select("PRAGMA max_page_count = 1")  # which means as many as it has
+    sql.execute("VACUUM")
+    sql.execute("PRAGMA max_page_count = 1")  # which means as many as it has
     answer = api(token, "POST", "jobs", {"script": SCRIPT})
     assert (answer.status_code, answer.json()["error"]["code"]) == (507, "disk_full")
     assert CAUSE in answer.json()["error"]["message"]

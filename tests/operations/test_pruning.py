@@ -5,7 +5,6 @@ from django.db import transaction
 from django.db.models import F
 
 from gridweb.cluster.current import current
-from gridweb.database import sql
 from gridweb.dispatch import mirror
 from gridweb.exports.tasks import EXPORTS
 from gridweb.jobs.models import Event, Job, Receipt, Run, Submission
@@ -18,6 +17,7 @@ from support.cluster import ALICE, BOB, ROOT, targets
 from support.commands import command
 from support.history import copy_jobs
 from support.settings import set_global
+from tests.support.statements import sqlite
 
 DAY = 86400
 
@@ -135,9 +135,9 @@ def test_a_key_is_forgotten_with_its_job(played, keeping_a_month):
 def test_a_batch_costs_the_same_however_long_the_history_is(played, keeping_a_month):
     def steps_of_a_batch():
         steps = []
-        sql.sqlite().set_progress_handler(lambda: steps.append(1), 1000)
+        sqlite().set_progress_handler(lambda: steps.append(1), 1000)
         pruning.prune(0)
-        sql.sqlite().set_progress_handler(None, 0)
+        sqlite().set_progress_handler(None, 0)
         return len(steps)
 
     job = finished(played)

@@ -29,7 +29,7 @@ def history(played):
 
     copy_jobs([run()], HISTORY)
     run()
-    sql.select("ANALYZE")
+    sql.execute("ANALYZE")
 
 
 def rows_read(function, *arguments):
@@ -59,5 +59,5 @@ def test_a_list_of_ids_is_not_parsed_for_each_row(history):
 
 
 def test_the_check_does_not_read_a_table_for_each_row_when_memory_is_short(history):
-    sql.select("SET work_mem = '64kB'")
+    sql.execute("SET work_mem = '64kB'")
     assert "SubPlan" not in plan_of(RULES["has no specification"])

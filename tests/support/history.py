@@ -28,5 +28,5 @@ def copy_jobs(originals, rounds, seconds=1):
             columns = [column.name for column in described if ids.get(column.name, True)]
             values = ",".join((earlier | ids).get(column, f'"{column}"') for column in columns)
             source = f"rounds CROSS JOIN originals CROSS JOIN {table} ON {key} = original"
-            sql.select(f"{copies} INSERT INTO {table} ({sql.quoted(columns)}) SELECT {values} FROM {source}")
+            sql.execute(f"{copies} INSERT INTO {table} ({sql.quoted(columns)}) SELECT {values} FROM {source}")
     add_up()

@@ -3,8 +3,14 @@ from contextlib import contextmanager
 from unittest import mock
 
 import psycopg
+from django.db import connection
 
-from gridweb.database import dialect, sql
+from gridweb.database import dialect
+
+
+def sqlite():
+    connection.ensure_connection()
+    return connection.connection
 
 
 @contextmanager
@@ -17,11 +23,11 @@ def statements():
 
 @contextmanager
 def _told_by_sqlite(tell):
-    sql.sqlite().set_trace_callback(tell)
+    sqlite().set_trace_callback(tell)
     try:
         yield
     finally:
-        sql.sqlite().set_trace_callback(None)
+        sqlite().set_trace_callback(None)
 
 
 def _told_by_postgresql(tell):

@@ -30,7 +30,7 @@ def move(data: Path) -> None:
         models = apps.get_models(include_auto_created=True)
         counts = {model._meta.db_table: _copy(source, model) for model in models}
         _continue_ids(source, models)
-        sql.select("ANALYZE")
+        sql.execute("ANALYZE")
         with startup.shared_files(data):
             if found := violations():
                 give_up(f"nothing was moved, since the cluster is not consistent: {found[0]}; see `gridweb check`")
@@ -44,7 +44,7 @@ def move(data: Path) -> None:
 def _copy(source: sqlite3.Connection, model: type[Model]) -> int:
     table, columns = model._meta.db_table, sql.quoted(str(field.column) for field in model._meta.local_concrete_fields)
     count = 0
-    sql.select(f"DELETE FROM {table}")  # what a migration may have put there
+    sql.execute(f"DELETE FROM {table}")  # what a migration may have put there
     with connection.connection.cursor().copy(f"COPY {table} ({columns}) FROM STDIN") as target:
         for row in source.execute(f"SELECT {columns} FROM {table}"):
             target.write_row(row)
