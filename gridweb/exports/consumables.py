@@ -7,7 +7,7 @@ from gridweb.database import sql
 from gridweb.dispatch.hosts import GLOBAL
 from gridweb.jobs import rows
 from gridweb.scheduler.layout import Layout
-from gridweb.scheduler.ledger import REAL_MEMORY, SCALE, Ledger
+from gridweb.scheduler.stock import REAL_MEMORY, SCALE, Ledger
 from gridweb.scheduler.types import Grant
 
 LIVE_AFTER = f"""

@@ -6,15 +6,15 @@ from collections.abc import Iterable
 import numpy as np
 
 from gridweb.scheduler.layout import Column
-from gridweb.scheduler.ledger import SCALE, Draw, Ledger, Pool
+from gridweb.scheduler.stock import SCALE, Draw, Pool, Stock
 from gridweb.scheduler.types import Grant, Window
 
 Amounts = Counter[tuple[Pool, int]]  # units, by pool and place
 
 
 class Advance:
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
+    def __init__(self, stock: Stock) -> None:
+        self.stock = stock
         self.windows: dict[int, Window] = {}
         self._granted: dict[int, Amounts] = {}
         self._used: defaultdict[int, Amounts] = defaultdict(Counter)
@@ -25,7 +25,7 @@ class Advance:
 
     def _amounts(self, grant: Grant) -> Amounts:
         amounts: Amounts = Counter()
-        for pool, place, units in self.ledger.draws(grant):
+        for pool, place, units in self.stock.draws(grant):
             amounts[pool, place] += units
         return amounts
 
@@ -44,7 +44,7 @@ class Advance:
     def room(self, pool: Pool, draws: list[Draw]) -> Column:
         """What these draws make up of a pool. A parallel environment that was not reserved is open to all."""
         own = [(place, units) for each, place, units in draws if each is pool]
-        if not own and pool in self.ledger.pes.values():
+        if not own and pool in self.stock.pes.values():
             return pool.capacity
         column = pool.capacity * 0
         for place, units in own:

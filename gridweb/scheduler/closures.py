@@ -8,7 +8,7 @@ import numpy as np
 
 from gridweb.language.configuration.calendars import Calendar
 from gridweb.scheduler.layout import QUEUE, Column, Layout, Mask
-from gridweb.scheduler.ledger import SCALE, Pool
+from gridweb.scheduler.stock import SCALE, Pool
 from gridweb.scheduler.wording import counted
 
 CALENDAR_LETTERS = {"off": "D", "suspended": "C"}

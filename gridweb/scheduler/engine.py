@@ -1,6 +1,6 @@
 """The scheduler's one door. It is made for one configuration, kept between cycles, and used by one thread at a time.
 
-layout -> ledger, loads -> sources -> eligibility -> shapes -> ranking, parallel -> placing
+layout -> stock, loads  -> sources -> eligibility -> shapes -> ranking, parallel -> placing
 (places)  (what changes)   (values)   (rules)        (needs)   (the search)         reasons
 
 The policies: quotas add to the shapes; closures and preemption shut instances; priority, tickets and the share tree

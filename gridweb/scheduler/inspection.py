@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from gridweb.language.values import Complex
 from gridweb.scheduler.eligibility import refusals
 from gridweb.scheduler.layout import FIRST_HOST, LEVEL_LETTERS, NOWHERE, QUEUE, Mask
-from gridweb.scheduler.ledger import SCALE
 from gridweb.scheduler.model import QueueInstance
 from gridweb.scheduler.selection import select_names, short_hosts
 from gridweb.scheduler.sources import HOLDS, QUEUE_ATTRIBUTES, is_ordered, queue_attribute
 from gridweb.scheduler.state import State
+from gridweb.scheduler.stock import SCALE
 from gridweb.scheduler.types import Available, InstanceStatus, Requests
 
 LOAD_ORDER = (
@@ -39,7 +39,7 @@ def instance_status(state: State, now: float) -> list[InstanceStatus]:
     statuses = []
     for instance in state.cluster.instances:
         index = state.layout.indexes[instance.queue, instance.host]
-        used = state.ledger.slots.used[state.layout.places[index][QUEUE]] // SCALE
+        used = state.stock.slots.used[state.layout.places[index][QUEUE]] // SCALE
         alarm_reasons = load.reasons(index) if alarmed[index] else ()
         suspend_reasons = suspend.reasons(index) if suspending[index] else ()
         flags = alarmed[index], suspending[index], unheard[index]
@@ -73,7 +73,7 @@ def _values_at(state: State, level: int, place: int) -> Iterator[tuple[str, str,
     if isinstance(holder, QueueInstance):
         for name in QUEUE_ATTRIBUTES | dict(holder.attributes):
             if name == "slots":
-                yield name, "c", state.ledger.slots.left.item(place)
+                yield name, "c", state.stock.slots.left.item(place)
             elif (value := queue_attribute(holder, name)) is not None:
                 yield name, "f", value
     else:
@@ -85,10 +85,10 @@ def _values_at(state: State, level: int, place: int) -> Iterator[tuple[str, str,
 
 def _offered(state: State, values: Mapping[str, float | str], place: int) -> Iterator[tuple[str, str, float | str]]:
     for name, value in values.items():
-        pool = state.ledger.pools.get(name)
+        pool = state.stock.pools.get(name)
         if pool is None:
             yield name, "f", value
-        elif name in state.ledger.sharers:
+        elif name in state.stock.sharers:
             yield name, "c", 0.0 if pool.used[place] else value
         else:
             yield name, "c", pool.left.item(place)

@@ -92,8 +92,8 @@ class Pass:
             hosts.append(host := layout.places[index][HOST])
             state.adjustments.raise_load(host, slots)
         grant = allocation.grant(layout, shape)
-        if state.ledger.maps:
-            grant = state.ledger.with_ids(grant)
+        if state.stock.maps:
+            grant = state.stock.with_ids(grant)
         state.post(demand, grant, self.now, 1)
         self.ranking.placed(hosts)
         if state.closures.inferiors:

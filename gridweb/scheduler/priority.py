@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from gridweb.language.validation import OPEN_END
-from gridweb.scheduler.ledger import LARGEST
 from gridweb.scheduler.model import Cluster, ParallelEnvironment, Policy
 from gridweb.scheduler.selection import select_pes
+from gridweb.scheduler.stock import LARGEST
 from gridweb.scheduler.types import Demand, Priority
 
 CACHED_DEMANDS = 65536

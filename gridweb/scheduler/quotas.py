@@ -15,9 +15,9 @@ import numpy as np
 from gridweb.language.hostnames import host_key
 from gridweb.scheduler.access import is_listed
 from gridweb.scheduler.layout import Column, Indexes
-from gridweb.scheduler.ledger import SCALE, Draw, Pool, times_charged, to_units
 from gridweb.scheduler.model import Cluster, QuotaLimit, QuotaRule
 from gridweb.scheduler.sources import Sources
+from gridweb.scheduler.stock import SCALE, Draw, Pool, times_charged, to_units
 from gridweb.scheduler.types import Demand, Grant, Part, QuotaUse, Use
 
 CACHED = 65536

@@ -107,7 +107,7 @@ class Ranking:
         self.layout = sources.layout
         self.formula = formula
         self.alarms = alarms
-        self.slots = sources.ledger.slots
+        self.slots = sources.stock.slots
         self.usable = usable & ~self.layout.under(self.slots.left < 1)
         self._searches: dict[Shape, Search] = {}
         self._sort()

@@ -8,13 +8,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from gridweb.scheduler.layout import GLOBAL, HOST, LEVELS, QUEUE, Mask
-from gridweb.scheduler.ledger import REAL_MEMORY
 from gridweb.scheduler.model import ParallelEnvironment
 from gridweb.scheduler.parallel import Room, allocate
 from gridweb.scheduler.policy_words import cap_words, kept_for, kept_in_advance, moment, own_reservation
 from gridweb.scheduler.reservations import Reservations
 from gridweb.scheduler.shapes import OUT, UNLIMITED, Need, Shape, as_array
 from gridweb.scheduler.state import State
+from gridweb.scheduler.stock import REAL_MEMORY
 from gridweb.scheduler.types import Cause, Demand, Explanation, Standing
 from gridweb.scheduler.wording import LEVEL_NAMES, amount_needed, counted, notation, show
 
@@ -176,15 +176,15 @@ class Inquiry:
         has = show(attribute, max(nearest, 0))
         if empty:
             return f"{needs}, the {'' if level == GLOBAL else 'largest '}{place} has {has}"
-        if need.source.current is self.state.ledger.pools[REAL_MEMORY].left:
+        if need.source.current is self.state.stock.pools[REAL_MEMORY].left:
             return f"{needs}, and other jobs have booked all but {has} of the host's memory"
         return f"{needs}, the {place} has {'at most ' if nearest > 0 and level != GLOBAL else ''}{has} free ({source})"
 
     def _limits(self, fits_now: bool) -> Iterator[str]:
-        owner, ledger = self.demand.owner, self.state.ledger
+        owner, stock = self.demand.owner, self.state.stock
         if self.state.at_job_limit(owner):
             maxujobs = self.state.cluster.policy.maxujobs
-            yield f"{owner} runs {counted(ledger.runs[owner], 'job')}, and maxujobs is {maxujobs}"
+            yield f"{owner} runs {counted(stock.runs[owner], 'job')}, and maxujobs is {maxujobs}"
         taken = [(way.pe.slots - way.room, way.pe) for way in self.shape.ways if way.pe]
         only_pes = replace(self.empty_shape, ways=self.shape.with_caps(lambda cap: False).ways)
         if taken and not (fits_now or self.demand.advance_reservation) and not self._fits(only_pes, self.available):

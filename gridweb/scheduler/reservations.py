@@ -15,10 +15,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from gridweb.scheduler.layout import HOST, QUEUE, Cells, Column, Mask
-from gridweb.scheduler.ledger import SCALE, Draw, Pool
 from gridweb.scheduler.parallel import allocate, fewest_slots, fits
 from gridweb.scheduler.shapes import Need, Shape
 from gridweb.scheduler.state import State
+from gridweb.scheduler.stock import SCALE, Draw, Pool
 from gridweb.scheduler.timeline import Changes
 from gridweb.scheduler.types import Demand, Grant, Reservation
 

@@ -18,10 +18,10 @@ from numpy.typing import NDArray
 from gridweb.language.values import TEXT_TYPES, Complex, parse_value
 from gridweb.scheduler.eligibility import Eligibility, refusals
 from gridweb.scheduler.layout import HOST, Column, Mask
-from gridweb.scheduler.ledger import REAL_MEMORY, SCALE, Pool, to_units
 from gridweb.scheduler.model import ParallelEnvironment, QuotaLimit
 from gridweb.scheduler.quotas import A_SLOT, Account, Accounts, Quotas, Reach
 from gridweb.scheduler.sources import FAILS, Comparison, Source, fold
+from gridweb.scheduler.stock import REAL_MEMORY, SCALE, Pool, to_units
 from gridweb.scheduler.types import Demand, Use
 
 OUT = 255  # in place of a count of unmet soft requests: not eligible
@@ -141,7 +141,7 @@ class Shapes:
         self.quotas = quotas
         self.sources = eligibility.sources
         self.layout = eligibility.layout
-        self.ledger = self.sources.ledger
+        self.stock = self.sources.stock
         self.complexes = self.layout.cluster.complexes
         self._defaults = {
             name: amount
@@ -149,7 +149,7 @@ class Shapes:
             if each.consumable != "NO" and each.type not in TEXT_TYPES and each.default.upper() != "NONE"
             if isinstance(amount := parse_value(each, each.default), float) and amount
         }
-        self._pools = {name: Source.of_pool(pool) for name, pool in self.ledger.pools.items()}
+        self._pools = {name: Source.of_pool(pool) for name, pool in self.stock.pools.items()}
         self._anywhere = bytes(len(self.layout.places))
         self._by_demand: dict[Demand, Shape] = {}
         self._by_content: dict[Hashable, Shape] = {}
@@ -188,7 +188,7 @@ class Shapes:
         caps = tuple(self._caps(demand, uses, accounts)) if accounts else ()
         if pe is None:
             return Way(caps)
-        return Way(caps, self.layout.cluster.pes[pe], Need(SLOTS, Source.of_pool(self.ledger.pes[pe]), 1, "slot"))
+        return Way(caps, self.layout.cluster.pes[pe], Need(SLOTS, Source.of_pool(self.stock.pes[pe]), 1, "slot"))
 
     def _caps(self, demand: Demand, uses: tuple[Use, ...], accounts: Accounts) -> Iterator[Cap]:
         used, asked = {use.name: use for use in (A_SLOT, *uses)}, dict(demand.hard)
@@ -244,7 +244,7 @@ class Shapes:
         amounts.pop("slots", None)
         needs = [Need(SLOTS, self._pools["slots"], 1, "slot")]
         uses = []
-        for name, sharers in self.ledger.sharers.items():
+        for name, sharers in self.stock.sharers.items():
             source = Source.of_pool(sharers) if amounts.get(name) else self._pools[name]
             needs.append(Need(self.complexes[name], source, 0, None))
         if memory := [(v, name) for name, v in amounts.items() if name in MEMORY_REQUESTS and name not in self._pools]:

@@ -12,9 +12,9 @@ import numpy as np
 from gridweb.language.hostnames import host_key
 from gridweb.language.values import LIMITS, TEXT_TYPES, Complex
 from gridweb.scheduler.layout import Column, Layout, Mask
-from gridweb.scheduler.ledger import Ledger, Pool
 from gridweb.scheduler.loads import STEADY, Adjustments, Loads
 from gridweb.scheduler.model import QueueInstance
+from gridweb.scheduler.stock import Pool, Stock
 
 Comparison = Callable[[Any, Any], Any]  # of numbers or of columns; false where there is no value
 
@@ -90,9 +90,9 @@ class Source(msgspec.Struct, frozen=True, eq=False, dict=True):
 class Sources:
     """Each attribute's sources, gathered when first asked for."""
 
-    def __init__(self, layout: Layout, ledger: Ledger, loads: Loads, adjustments: Adjustments) -> None:
+    def __init__(self, layout: Layout, stock: Stock, loads: Loads, adjustments: Adjustments) -> None:
         self.layout = layout
-        self.ledger = ledger
+        self.stock = stock
         self.loads = loads
         self.adjustments = adjustments
         self._configured: dict[str, list[Source]] = {}
@@ -128,7 +128,7 @@ class Sources:
         name, layout = attribute.name, self.layout
         own = enumerate((queue_attribute(instance, name) for instance in layout.instances), layout.first_instance)
         sources = [self._table("f", attribute, {place: value for place, value in own if value is not None})]
-        pool = self.ledger.pools.get(name)
+        pool = self.stock.pools.get(name)
         if pool and attribute.relation != "EXCL":
             return [*sources, Source.of_pool(pool)]
         offers = enumerate(holder.offer.values for holder in layout.holders)

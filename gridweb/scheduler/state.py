@@ -11,7 +11,6 @@ from gridweb.scheduler.alarms import Alarms
 from gridweb.scheduler.closures import Closures
 from gridweb.scheduler.eligibility import Eligibility
 from gridweb.scheduler.layout import Layout, Mask
-from gridweb.scheduler.ledger import REAL_MEMORY, Draw, Ledger
 from gridweb.scheduler.loads import Adjustments, Loads
 from gridweb.scheduler.model import Cluster
 from gridweb.scheduler.preemption import Preemption
@@ -20,6 +19,7 @@ from gridweb.scheduler.quotas import Quotas
 from gridweb.scheduler.ranking import LoadFormula
 from gridweb.scheduler.shapes import Shapes
 from gridweb.scheduler.sources import Sources
+from gridweb.scheduler.stock import REAL_MEMORY, Draw, Stock
 from gridweb.scheduler.tickets import Holders
 from gridweb.scheduler.timeline import MARGIN, Endings
 from gridweb.scheduler.types import Booking, Demand, Grant, HostStatus, Outlook
@@ -58,16 +58,16 @@ class State:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.layout = Layout(cluster)
-        self.ledger = Ledger(self.layout)
+        self.stock = Stock(self.layout)
         self.loads = Loads(self.layout)
         self.adjustments = Adjustments(self.layout, self.loads)
         self.urgencies = Urgencies(cluster)
-        self.sources = Sources(self.layout, self.ledger, self.loads, self.adjustments)
+        self.sources = Sources(self.layout, self.stock, self.loads, self.adjustments)
         self.quotas = Quotas(self.sources)
         self.holders = Holders(cluster.sharing)
         self.endings = Endings(cluster, self.draws)
-        self.advance = Advance(self.ledger)
-        self.closures = Closures(self.layout, self.ledger.slots)
+        self.advance = Advance(self.stock)
+        self.closures = Closures(self.layout, self.stock.slots)
         self.preemption = Preemption(self.closures)
         self.outlook = Outlook([], {})
         self.derived = Derived(self.sources, self.quotas)
@@ -80,7 +80,7 @@ class State:
         for name, status in statuses.items():
             if place := self.layout.host_places.get(name):
                 changed |= self.loads.report(place, status)
-                self.ledger.pools[REAL_MEMORY].resize(place, self.loads.number("mem_total", place))
+                self.stock.pools[REAL_MEMORY].resize(place, self.loads.number("mem_total", place))
         if changed:
             self.sources.forget_loads()
             self.adjustments.find_steps()
@@ -93,7 +93,7 @@ class State:
         self.closed_mask = self.layout.mask(self.closed)
 
     def post(self, demand: Demand, grant: Grant, started: float, sign: int) -> None:
-        self.ledger.post(demand.owner, grant, sign)
+        self.stock.post(demand.owner, grant, sign)
         self.adjustments.post(grant, started, sign)
         self.urgencies.post(demand, grant.slots, started, sign)
         if demand.advance_reservation:  # its room goes back to that when it ends
@@ -109,7 +109,7 @@ class State:
         """A run that starts beside reservations is asked for twice in a row."""
         last_demand, last_grant, draws = self._last_draws
         if grant is not last_grant or demand is not last_demand:
-            draws = self.ledger.draws(grant)
+            draws = self.stock.draws(grant)
             if self.quotas.sets:
                 draws += self.quotas.draws(demand, grant)
             self._last_draws = demand, grant, draws
@@ -141,4 +141,4 @@ class State:
         return self.open(now) & ~self.derived.alarms.raised()
 
     def at_job_limit(self, owner: str) -> bool:
-        return 0 < self.cluster.policy.maxujobs <= self.ledger.runs.get(owner, 0)
+        return 0 < self.cluster.policy.maxujobs <= self.stock.runs.get(owner, 0)

@@ -9,8 +9,8 @@ from functools import lru_cache
 import numpy as np
 
 from gridweb.scheduler.layout import Column
-from gridweb.scheduler.ledger import Draw, Pool
 from gridweb.scheduler.model import Cluster
+from gridweb.scheduler.stock import Draw, Pool
 from gridweb.scheduler.types import Booking, Demand, Grant
 
 CACHED_DEMANDS = 65536

@@ -48,7 +48,7 @@ class Pool:
 Draw = tuple[Pool, int, int]  # what a run holds: a place, and units
 
 
-class Ledger:
+class Stock:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         complexes = layout.cluster.complexes
