@@ -7,7 +7,7 @@ from gridweb.database import sql
 from gridweb.dispatch.hosts import GLOBAL
 from gridweb.jobs import rows
 from gridweb.scheduler.layout import Layout
-from gridweb.scheduler.stock import REAL_MEMORY, SCALE, Ledger
+from gridweb.scheduler.stock import REAL_MEMORY, SCALE, Stock
 from gridweb.scheduler.types import Grant
 
 LIVE_AFTER = f"""
@@ -21,21 +21,21 @@ class Consumables:
     def __init__(self, configuration: Configuration, everything: bool, event: int) -> None:
         """As they were just after this event; all of them, or only those among the report variables."""
         self._configuration, self._everything = configuration, everything
-        self._ledger = Ledger(Layout(configuration.cluster))
+        self._stock = Stock(Layout(configuration.cluster))
         for run in rows.runs_by_id([run for (run,) in sql.select(LIVE_AFTER, [event, event])]).values():
-            self._ledger.post("", run.grant, 1)
+            self._stock.post("", run.grant, 1)
 
     def post(self, grant: Grant, sign: int) -> Iterator[tuple[str, str, str]]:
         """Book a run (1) or release it (-1). Yields the queue, if any, the host and the values where that shows."""
-        self._ledger.post("", grant, sign)
+        self._stock.post("", grant, sign)
         places: dict[int, tuple[str, str]] = {}
         for part in grant.parts:
             names = ("", GLOBAL), ("", part.host), (part.queue, part.host)
-            places |= zip(self._ledger.layout.locate(part.queue, part.host), names, strict=True)
+            places |= zip(self._stock.layout.locate(part.queue, part.host), names, strict=True)
         changed = {"slots", *(use.name for use in grant.uses)}
         for place, (queue, host) in places.items():
-            wanted = self._ledger.pools if self._everything else report_variables(self._configuration, host)
-            pools = {name: self._ledger.pools.get(name) for name in wanted if name != REAL_MEMORY}
+            wanted = self._stock.pools if self._everything else report_variables(self._configuration, host)
+            pools = {name: self._stock.pools.get(name) for name in wanted if name != REAL_MEMORY}
             told = {
                 name: f"{name}={pool.used[place] / SCALE:f}={pool.limits[place] / SCALE:f}"
                 for name, pool in pools.items()
