@@ -1,7 +1,7 @@
 """qalter: changes submitted jobs."""
 
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from django.db import transaction
@@ -19,6 +19,7 @@ from gridweb.language.option_sources import BadOption, Reader, Setting, gather
 from gridweb.language.options import OPTIONS, Option
 from gridweb.language.spec import JobSpec
 from gridweb.services import alteration, listing
+from gridweb.services.alteration import Alteration
 from gridweb.services.targets import Outcome, Target, unfinished
 
 ONLY_AT_SUBMISSION = "-ar", "-b", "-C", "-clear", "-jsv", "-now", "-shell", "-sync", "-terse", "-verify"
@@ -141,16 +142,15 @@ def _verify(call: Call, targets: list[Target], users: list[str], change: Change,
                 call.say(f"warning: {NO_QUEUES}")
 
 
-@transaction.atomic
 def _alter(call: Call, targets: list[Target], users: list[str], change: Change, hold_letters: str) -> None:
-    refused: list[Outcome] = []
-    if hold_letters:
+    edit = Alteration(call.caller, targets, change.apply, users) if change.fields or not hold_letters else None
+    with transaction.atomic():
         refused = _change_holds(call, targets, users, hold_letters)
-    if change.fields or not hold_letters:
-        outcomes = alteration.alter(call.caller, targets, change.apply, users)
+        outcomes = edit.commit() if edit else []
+    if edit:
         refused = [outcome for outcome in outcomes if outcome.refusal]
-        for job_id in [outcome.job.id for outcome in outcomes if outcome.job and not outcome.refusal]:
-            _report(call, job_id, change.fields)
+        altered = [outcome.job.id for outcome in outcomes if outcome.job and not outcome.refusal]
+        call.say_all(_report(call, altered, change.fields))
     for outcome in refused:
         refuse(call, why_unchanged(call, outcome, users))
 
@@ -166,20 +166,20 @@ def _change_holds(call: Call, targets: list[Target], users: list[str], letters: 
     return refused
 
 
-def _report(call: Call, job_id: int, fields: dict[str, Any]) -> None:
-    for field, words in NUMBERS.items():
-        if field in fields:
-            call.say(f"{call.caller} sets {words} of job {job_id} to {fields[field]}")
-    for field in WORDS:
-        if field not in fields:
-            continue
-        call.say(f"modified {WORDS[field]} of job {job_id}")
-        if field == "parallel":
-            call.say(f"modified slot range of job {job_id}")
-        elif field in KINDS:
-            blocking = list(map(str, of_kind(listing.requests_of([job_id])[job_id].predecessors, KINDS[field])))
-            exited = {str(other) for other in fields[field] if str(other).isdigit()} - set(blocking)
-            call.say(f"   blocking jobs: {_listed(blocking)}\n   exited jobs:   {_listed(sorted(exited, key=int))}")
+def _report(call: Call, job_ids: list[int], fields: dict[str, Any]) -> Iterator[str]:
+    numbers, others = ([field for field in table if field in fields] for table in (NUMBERS, WORDS))
+    requests = listing.requests_of(job_ids) if KINDS.keys() & fields else {}
+    for job_id in job_ids:
+        for field in numbers:
+            yield f"{call.caller} sets {NUMBERS[field]} of job {job_id} to {fields[field]}"
+        for field in others:
+            yield f"modified {WORDS[field]} of job {job_id}"
+            if field == "parallel":
+                yield f"modified slot range of job {job_id}"
+            elif field in KINDS:
+                blocking = list(map(str, of_kind(requests[job_id].predecessors, KINDS[field])))
+                exited = {str(other) for other in fields[field] if str(other).isdigit()} - set(blocking)
+                yield f"   blocking jobs: {_listed(blocking)}\n   exited jobs:   {_listed(sorted(exited, key=int))}"
 
 
 def _listed(ids: Collection[str]) -> str:

@@ -16,15 +16,16 @@ def run(call: Call) -> None:
     targets, users = chosen_jobs(arguments)
     # As in Grid Engine, anyone else's -f gets an ordinary deletion, and the answer says "registered".
     outcomes = control.delete(call.caller, targets, users, force="-f" in arguments and is_manager(call.caller))
+    name = call.caller.name
     for outcome in outcomes:
         if outcome.job is None and OPERAND not in arguments:
             refuse(call, f"There is no job registered for the following users: {','.join(users)}")
         else:
-            _report(call, outcome, users)
+            _report(call, name, outcome, users)
 
 
-def _report(call: Call, outcome: Outcome, users: list[str]) -> None:
-    name, job = call.caller.name, outcome.job
+def _report(call: Call, name: str, outcome: Outcome, users: list[str]) -> None:
+    job = outcome.job
     if job is None:
         refuse(call, unknown_job(outcome, users if outcome.target.job.isdigit() else users or [name]))
     elif outcome.effect == "denied":

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from django.db.backends.sqlite3 import base
 
+from gridweb.database.sql import MAX_VALUES
 from gridweb.database.turns import Group, turns
 
 # A large commit must not spill pages and write them twice, nor a savepoint make a file.
@@ -47,7 +48,11 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return self._open().execute(statement % (("?",) * len(parameters)), parameters).fetchall()
 
     def fetch_among(self, statement: str, values: list[Any], parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
-        return self.fetch(statement.format(",".join(["%s"] * len(values))), [*values, *parameters])
+        rows = []
+        for start in range(0, len(values), MAX_VALUES):
+            some = values[start : start + MAX_VALUES]
+            rows += self.fetch(statement.format(",".join(["%s"] * len(some))), [*some, *parameters])
+        return rows
 
     def write(self, statement: str, rows: Sequence[Sequence[Any]]) -> int:
         return self._open().executemany(statement.replace("%s", "?"), rows).rowcount

@@ -42,11 +42,14 @@ def json_items(document: str, key: int | None = None) -> str:
     return f"json_each({document})" if key is None else f"json_each({document}, '{_path(key)}')"
 
 
+def integers() -> str:
+    """A table whose parameter is a JSON list. They are in its column `value`, in order."""
+    return "unnest(translate(%s, '[]', '{}')::bigint[]) value" if POSTGRESQL else "json_each(%s)"
+
+
 def among_integers(column: str) -> str:
-    """A condition whose parameter is a JSON list."""
-    if POSTGRESQL:  # with ANY, a plan that filters would parse the whole list again for each row
-        return f"{column} IN (SELECT unnest(translate(%s, '[]', '{{}}')::bigint[]))"
-    return f"{column} IN (SELECT value FROM json_each(%s))"
+    """A condition whose parameter is a JSON list. With ANY, PostgreSQL might parse the list again for each row."""
+    return f"{column} IN (SELECT value FROM {integers()})"
 
 
 def among_few(column: str, query: str) -> str:

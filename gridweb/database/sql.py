@@ -7,15 +7,23 @@ import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any, Protocol, cast
 
+import msgspec
 from django.db import DEFAULT_DB_ALIAS, connections
+
+from gridweb.database.dialect import among_integers, integers
 
 Parameters = Sequence[Any]
 INSERT_ROWS = 32
-UPDATE_ROWS = 200
-MAX_VALUES = 500  # in one IN list; each connection keeps the statements of the last 128 lengths
+ALIKE_ROWS = 8  # from so many on, rows that differ only in an id are written by one statement
+MAX_VALUES = 500  # in one of SQLite's IN lists; each connection keeps the statements of the last 128 lengths
+ADVANCE = """
+    INSERT INTO database_counter (name, value) VALUES (%s, %s)
+    ON CONFLICT (name) DO UPDATE SET value = database_counter.value + excluded.value RETURNING value
+"""
 
 
 class StaleWrite(Exception):
@@ -53,11 +61,7 @@ def select(statement: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]
 
 def select_among(statement: str, values: Collection[Any], parameters: Parameters = ()) -> list[tuple[Any, ...]]:
     """Run a statement whose `IN ({})` stands for a list of values, which come before its other parameters."""
-    listed = list(values)
-    rows = []
-    for start in range(0, len(listed), MAX_VALUES):
-        rows += backend().fetch_among(statement, listed[start : start + MAX_VALUES], parameters)
-    return rows
+    return backend().fetch_among(statement, list(values), parameters) if values else []
 
 
 def execute(statement: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
@@ -78,6 +82,24 @@ def insert(table: str, columns: Sequence[str], rows: Sequence[Parameters], confl
             backend().write(_insertion(table, tuple(columns), count, conflict), batches)
 
 
+def insert_alike(table: str, columns: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> None:
+    """In order. Neighbours may differ only in the first column, which holds an id."""
+    single: list[Parameters] = []
+    for shared, group in groupby(rows, itemgetter(slice(1, None))):
+        if len(alike := list(group)) < ALIKE_ROWS:
+            single += alike
+            continue
+        insert(table, columns, single)
+        single.clear()
+        source = f"SELECT value{',%s' * len(shared)} FROM {integers()}"
+        execute(f"INSERT INTO {table} ({quoted(columns)}) {source}", [*shared, _as_json([row[0] for row in alike])])
+    insert(table, columns, single)
+
+
+def _as_json(ids: list[int]) -> str:
+    return msgspec.json.encode(ids).decode()
+
+
 @lru_cache(maxsize=256)
 def _insertion(table: str, columns: tuple[str, ...], rows: int, conflict: str) -> str:
     marks = ",".join([f"({','.join(['%s'] * len(columns))})"] * rows)
@@ -92,15 +114,12 @@ def update(table: str, columns: Sequence[str], guards: Sequence[str], rows: Sequ
 
 def update_alike(table: str, columns: Sequence[str], guard: str, alike: Mapping[tuple[Any, ...], list[int]]) -> None:
     """The ids of the rows that get the same values, by those values and then the one that `guard` must still have."""
-    many: list[Parameters] = []
     single: list[Parameters] = []
     for values, ids in alike.items():
-        whole = len(ids) - len(ids) % UPDATE_ROWS
-        many += [(*values, *ids[start : start + UPDATE_ROWS]) for start in range(0, whole, UPDATE_ROWS)]
-        single += [(*values, row_id) for row_id in ids[whole:]]
-    if many:
-        among = ",".join(["%s"] * UPDATE_ROWS)
-        _update(table, columns, f'"{guard}"=%s AND id IN ({among})', many, len(many) * UPDATE_ROWS)
+        if len(ids) < ALIKE_ROWS:
+            single += [(*values, row_id) for row_id in ids]
+        else:
+            _update(table, columns, f'"{guard}"=%s AND {among_integers("id")}', [(*values, _as_json(ids))], len(ids))
     update(table, columns, (guard, "id"), single)
 
 
@@ -125,7 +144,5 @@ def counters() -> dict[str, int]:
 
 def advance(counter: str, count: int = 1) -> range:
     """Take the next numbers. Writers take turns, so numbers are committed in order."""
-    conflict = "ON CONFLICT (name) DO UPDATE SET value = database_counter.value + excluded.value"
-    insert("database_counter", ("name", "value"), [(counter, count)], conflict)
-    ((last,),) = select("SELECT value FROM database_counter WHERE name = %s", [counter])
+    ((last,),) = execute(ADVANCE, [counter, count])
     return range(last - count + 1, last + 1)

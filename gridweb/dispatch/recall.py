@@ -143,9 +143,8 @@ def _job(ledger: Ledger, job_id: int, told: list[tuple[Recalled, Memo]]) -> JobR
         return None
     before = job.progress
     if new := NONE.of(each.report.run.task for each, _ in told) - before.tasks:
-        job.finished_at = None
         grown = {"tasks": before.tasks | new, "waiting": before.waiting | new, "system_hold": before.system_hold | new}
-        ledger.revise(job, replace(before, **grown))
+        ledger.revise(job, replace(before, **grown), finished_at=None)
     return job
 
 

@@ -54,6 +54,5 @@ def _admit_deferred() -> None:
     if rows.jobs_where(*due):
         with changing() as ledger:
             for job in ledger.adopt(rows.jobs_where(*due)):
-                job.start_after = None
-                ledger.revise(job, replace(job.progress, deferred=False))
+                ledger.revise(job, replace(job.progress, deferred=False), start_after=None)
                 ledger.record(job.id, "released", "its start time has come")

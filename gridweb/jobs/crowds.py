@@ -15,8 +15,8 @@ from gridweb.database.dialect import json_list_of
 from gridweb.jobs.rows import JobRow
 
 FRACTIONS = 2**22  # of a second, which are all that a time has; SQLite's JSON would round one to 15 digits
-SHARED = "owner, is_array, mail_when, category_id, tasks, start_after"
-OWN = ", ".join(map(json_list_of, ("id", "name", f"CAST(submitted_at * {FRACTIONS} AS BIGINT)")))
+SHARED = "owner, is_array, mail_when, tasks, start_after"
+OWN = ", ".join(map(json_list_of, ("id", "name", "category_id", f"CAST(submitted_at * {FRACTIONS} AS BIGINT)")))
 
 
 def jobs(clause: str) -> list[JobRow]:
@@ -36,8 +36,8 @@ def _statement(clause: str) -> str:
 def _each(groups: Iterable[tuple[Any, ...]]) -> list[JobRow]:
     found = [
         JobRow(job_id, owner, name, is_array, mail_when, submitted / FRACTIONS, category, tasks, start_after)
-        for owner, is_array, mail_when, category, tasks, start_after, ids, names, times in groups
-        for job_id, name, submitted in zip(decode(ids), decode(names), decode(times), strict=True)
+        for owner, is_array, mail_when, tasks, start_after, *own in groups
+        for job_id, name, category, submitted in zip(*map(decode, own), strict=True)
     ]
     found.sort(key=attrgetter("id"))
     return found

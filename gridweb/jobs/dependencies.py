@@ -9,7 +9,7 @@ from functools import lru_cache, reduce
 from msgspec.structs import replace
 
 from gridweb.database import sql
-from gridweb.database.dialect import json_items
+from gridweb.database.dialect import integers
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.models import Dependency
 from gridweb.jobs.progress import NONE, Progress
@@ -20,18 +20,30 @@ from gridweb.language.ranges import TaskSet
 
 Kind = Dependency.Kind
 Wait = tuple[JobRow, JobRow, Kind]  # a job and its predecessor
+Edge = tuple[int, int, str]  # the same, as it is stored
 CONDITIONS: dict[str, str] = {Kind.SUCCESS: "succeeded", Kind.FAILURE: "failed"}
 SELECT = "SELECT job_id, predecessor_id, kind FROM jobs_dependency"
 # One look into the index for each job, however many it waits for. `tasks` sorts after the kinds that block it whole.
 FIRST_KINDS = f"""
     SELECT job, (SELECT min(kind) FROM jobs_dependency WHERE job_id = job)
-    FROM (SELECT CAST(value AS BIGINT) job FROM {json_items("%s")}) given
+    FROM (SELECT value AS job FROM {integers()}) given
 """
 # A job, and all that wait for it, directly or not.
 SUCCESSION = """
     WITH RECURSIVE later(job) AS (
         SELECT CAST(%s AS BIGINT) UNION SELECT job_id FROM later CROSS JOIN jobs_dependency ON predecessor_id = job
     ) SELECT job FROM later
+"""
+# These jobs, and all that go when they are deleted: a deleted job has neither succeeded nor failed.
+DOOMED = f"""
+    WITH RECURSIVE doomed(job) AS (
+        SELECT value FROM {integers()} UNION SELECT job_id FROM doomed
+        CROSS JOIN jobs_dependency ON predecessor_id = job AND kind IN ('{Kind.SUCCESS}', '{Kind.FAILURE}')
+    ) SELECT job FROM doomed
+"""
+ANY_BETWEEN = """
+    SELECT EXISTS (SELECT 1 FROM jobs_dependency WHERE job_id BETWEEN %s AND %s)
+    OR EXISTS (SELECT 1 FROM jobs_dependency WHERE predecessor_id BETWEEN %s AND %s)
 """
 
 
@@ -46,31 +58,43 @@ def relink(ledger: Ledger, job: JobRow, kind: Kind, predecessors: list[JobRow]) 
     later = {job_id for (job_id,) in sql.select(SUCCESSION, [job.id])} if predecessors else set()
     if any(predecessor.id in later for predecessor in predecessors):
         raise Invalid(f"denied: job {job.id} would then wait for itself", "after")
-    Dependency.objects.filter(job_id=job.id, kind=kind).delete()
+    sql.execute("DELETE FROM jobs_dependency WHERE job_id = %s AND kind = %s", [job.id, kind.value])
     _store(ledger, [(job, predecessor, kind) for predecessor in predecessors])
     _reconsider(ledger, [job])
 
 
 def release(ledger: Ledger) -> None:
     """Let go whatever waited for the tasks that this transaction finished. That may delete jobs, and so on."""
+    if not ledger.advanced or not sql.select(ANY_BETWEEN, (min(ledger.advanced), max(ledger.advanced)) * 2)[0][0]:
+        return
     finished: set[int] = set()
-    awaited: set[int] = set()
     successors: dict[int, JobRow] = {}
+    waits = _waits_for(ledger.advanced)
     while advanced := ledger.jobs(ledger.advanced):
         ledger.advanced = set()
         finished.update(job.id for job in advanced.values() if job.finished_at is not None)
-        waits = sql.select_among(SELECT + " WHERE predecessor_id IN ({})", advanced)
-        waits = [wait for wait in waits if wait[2] == Kind.TASKS or wait[1] in finished]
-        successors |= ledger.jobs({job_id for job_id, _, _ in waits})
-        for job_id, predecessor_id, kind in waits:
-            awaited.add(predecessor_id)
+        due = [wait for job_id in advanced for wait in waits[job_id] if wait[2] == Kind.TASKS or job_id in finished]
+        successors |= ledger.jobs({job_id for job_id, _, _ in due})
+        for job_id, predecessor_id, kind in due:
             _judge(ledger, successors[job_id], advanced[predecessor_id], kind)
-    for column, ids in ("job_id", finished), ("predecessor_id", finished & awaited):
-        sql.delete("jobs_dependency", column, ids)
+        if unread := [job_id for job_id in ledger.advanced if job_id not in waits]:
+            # All at once, or a chain would be read link by link.
+            doomed = [job_id for (job_id,) in sql.select(DOOMED, [json.dumps(unread)])]
+            waits |= _waits_for(doomed)
+            ledger.jobs({wait[0] for job_id in doomed for wait in waits[job_id]})
+    sql.delete("jobs_dependency", "job_id", finished)
+    sql.delete("jobs_dependency", "predecessor_id", [job_id for job_id in finished if waits[job_id]])
     _reconsider(ledger, successors.values())
 
 
-def edges(jobs: Collection[int], towards: str = "job_id") -> list[tuple[int, int, str]]:
+def _waits_for(predecessors: Collection[int]) -> dict[int, list[Edge]]:
+    waits: dict[int, list[Edge]] = {job_id: [] for job_id in predecessors}
+    for edge in edges(predecessors, "predecessor_id"):
+        waits[edge[1]].append(edge)
+    return waits
+
+
+def edges(jobs: Collection[int], towards: str = "job_id") -> list[Edge]:
     """(job, predecessor, kind) for what these jobs wait for, or with `predecessor_id` for what waits for them."""
     return sorted(sql.select_among(f"{SELECT} WHERE {towards} IN ({{}})", jobs))
 

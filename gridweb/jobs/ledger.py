@@ -36,10 +36,10 @@ EventKind = Literal[
 ]
 RESEND_SECONDS = 10
 
-JOB_ENDING = "tasks", "start_after", "finished_at"
-JOB_CHANGES = "name", "mail_when", "category_id", *JOB_ENDING
+Columns = tuple[tuple[str, object], ...]  # each with its new value
+
 RUN_CHANGES = RunRow.__struct_fields__[RunRow.__struct_fields__.index("state") :]
-_job_changes, _run_changes = attrgetter(*JOB_CHANGES), attrgetter(*RUN_CHANGES)
+_run_changes = attrgetter(*RUN_CHANGES)
 
 
 class Ledger:
@@ -48,7 +48,7 @@ class Ledger:
         self.actor = actor
         self._jobs: dict[int, JobRow] = {}
         self._changed_jobs: dict[int, str | None] = {}  # the stored progress; None for a new job
-        self._revised: set[int] = set()
+        self._revised: dict[int, Columns] = {}  # what else has changed in their rows
         self._changed_runs: dict[int, tuple[RunRow, RunState | None]] = {}
         self._ordered: dict[int, RunRow] = {}
         self._events: list[tuple[int, int | None, float, EventKind, str, str]] = []
@@ -72,14 +72,25 @@ class Ledger:
         self._changed_jobs[job.id] = None
 
     def set_progress(self, job: JobRow, progress: Progress) -> None:
-        self._changed_jobs.setdefault(job.id, job.tasks)
-        job.tasks = progress.text
-        if not progress.unfinished and job.finished_at is None:
-            job.finished_at, job.start_after = self.now, None
+        self.set_progress_of([job], progress)
 
-    def revise(self, job: JobRow, progress: Progress) -> None:
-        """Also saves whatever else was changed in the row, which costs a write to each index."""
-        self._revised.add(job.id)
+    def set_progress_of(self, jobs: Iterable[JobRow], progress: Progress) -> None:
+        text, is_over, ended = progress.text, not progress.unfinished, (("finished_at", self.now),)
+        for job in jobs:
+            self._changed_jobs.setdefault(job.id, job.tasks)
+            job.tasks = text
+            if is_over and job.finished_at is None:
+                job.finished_at = self.now
+                self._revised[job.id] = self._revised.get(job.id, ()) + ended
+                if job.start_after is not None:
+                    self.revise(job, progress, start_after=None)
+
+    def revise(self, job: JobRow, progress: Progress, **columns: object) -> None:
+        """Change more of its row than the progress."""
+        changed = tuple((column, value) for column, value in columns.items() if getattr(job, column) != value)
+        for column, value in changed:
+            setattr(job, column, value)
+        self._revised[job.id] = self._revised.get(job.id, ()) + changed
         self.set_progress(job, progress)
 
     def add_run(self, run: RunRow) -> None:
@@ -106,6 +117,10 @@ class Ledger:
     def record(self, job_id: int, kind: EventKind, detail: str = "", run: RunRow | None = None) -> None:
         self._events.append((job_id, run.id if run else None, self.now, kind, self.actor, detail))
 
+    def record_each(self, jobs: Iterable[JobRow], kind: EventKind, detail: str = "") -> None:
+        now, actor = self.now, self.actor
+        self._events += [(job.id, None, now, kind, actor, detail) for job in jobs]
+
     def mail(self, job: JobRow, *occasions: str) -> None:
         """Send one mail, for the first of these occasions that the job asked for."""
         for occasion in occasions:
@@ -116,7 +131,7 @@ class Ledger:
     def flush(self) -> None:
         self._write_jobs()
         self._write_runs()
-        sql.insert("jobs_event", ("job_id", "run_id", "at", "kind", "actor", "detail"), self._events)
+        sql.insert_alike("jobs_event", ("job_id", "run_id", "at", "kind", "actor", "detail"), self._events)
         sql.insert("jobs_mail", ("job_id", "occasion", "due_at", "tries"), self._mails)
         topics = {wake.host(run.host) for run in self._ordered.values()}
         topics.update(map(wake.job, {*self._changed_jobs, *(event[0] for event in self._events)}))
@@ -124,23 +139,21 @@ class Ledger:
             wake.on_commit(wake.JOBS, *topics)
 
     def _write_jobs(self) -> None:
-        new = []
-        revised, ended, moved = (defaultdict[tuple[object, ...], list[int]](list) for _ in range(3))
+        new, alike = [], defaultdict[tuple[str, str, Columns], list[int]](list)
         for job_id, stored in self._changed_jobs.items():
             job = self._jobs[job_id]
-            progress = job.progress
-            state, ready = progress.state, progress.startable > 0
             if stored is None:
-                new.append((*astuple(job), state, ready))
-            elif job_id in self._revised:
-                revised[*_job_changes(job), state, ready, stored].append(job_id)
-            elif job.finished_at is None:
-                moved[job.tasks, state, ready, stored].append(job_id)
+                progress = job.progress
+                new.append((*astuple(job), progress.state, progress.startable > 0))
             else:
-                ended[job.tasks, job.start_after, job.finished_at, state, ready, stored].append(job_id)
+                alike[stored, job.tasks, self._revised.get(job_id, ())].append(job_id)
         sql.insert("jobs_job", (*JobRow.__struct_fields__, "state", "ready"), new)
-        for columns, alike in (JOB_CHANGES, revised), (JOB_ENDING, ended), (("tasks",), moved):
-            sql.update_alike("jobs_job", (*columns, "state", "ready"), "tasks", alike)
+        updates = defaultdict[tuple[str, ...], dict[tuple[object, ...], list[int]]](dict)
+        for (stored, tasks, revised), ids in alike.items():
+            changes = _progress_columns(stored, tasks) | dict(revised)
+            updates[tuple(changes)].setdefault((*changes.values(), stored), []).extend(ids)
+        for columns, by_values in updates.items():
+            sql.update_alike("jobs_job", columns, "tasks", by_values)
 
     def _write_runs(self) -> None:
         if self._ordered:
@@ -150,3 +163,14 @@ class Ledger:
         sql.insert("jobs_run", RunRow.__struct_fields__, [astuple(run) for run, stored in runs if stored is None])
         changed = [(*_run_changes(run), run.id, stored) for run, stored in runs if stored]
         sql.update("jobs_run", RUN_CHANGES, ("id", "state"), changed)
+
+
+def _progress_columns(stored: str, tasks: str) -> dict[str, object]:
+    """Leaves out what stays the same, since SQLite rewrites the indexes of each column that an update names."""
+    before, after = Progress.parse(stored), Progress.parse(tasks)
+    columns: dict[str, object] = {"tasks": tasks}
+    if after.state != before.state:
+        columns["state"] = after.state
+    if (after.startable > 0) != (before.startable > 0):
+        columns["ready"] = after.startable > 0
+    return columns

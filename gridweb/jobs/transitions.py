@@ -80,9 +80,9 @@ def reopen(ledger: Ledger, job: JobRow, run: RunRow) -> None:
     """Have a done task wait on hold again, since its last run turns out to have been followed by another."""
     result, before, task = msgspec.json.decode(run.result, type=Result), job.progress, job.progress.tasks.of([run.task])
     ledger.touch(run).result = msgspec.json.encode(replace(result, fate="rescheduled")).decode()
-    job.finished_at, failed = None, before.failed - (result.fate == "failed")
+    failed = before.failed - (result.fate == "failed")
     marks = {mark: getattr(before, mark) | task for mark in ("waiting", "system_hold", "tried", "restarted")}
-    ledger.revise(job, replace(before, failed=failed, **marks))
+    ledger.revise(job, replace(before, failed=failed, **marks), finished_at=None)
 
 
 def _last_attempt(job: JobRow, task: int) -> int:
@@ -117,7 +117,7 @@ def finish(ledger: Ledger, ends: Iterable[tuple[RunRow, End]]) -> None:
     jobs = ledger.jobs({job_id for job_id, _ in fates})
     for (job_id, fate), tasks in fates.items():
         job = jobs[job_id]
-        _settle(ledger, job, job.progress.tasks.of(tasks), fate, reasons[job_id, fate])
+        _settle(ledger, [job], job.progress.tasks.of(tasks), fate, reasons[job_id, fate])
 
 
 def _may_not_ask(fate: Fate) -> bool:
@@ -134,13 +134,18 @@ def _begin_closing(ledger: Ledger, run: RunRow, end: End) -> None:
 
 def withdraw(ledger: Ledger, job: JobRow, tasks: TaskSet, reason: str = "") -> None:
     """Delete pending tasks."""
-    ledger.record(job.id, "deleted", describe(job, tasks, reason))
-    _settle(ledger, job, tasks, "deleted", "")
+    withdraw_alike(ledger, [job], tasks, reason)
+
+
+def withdraw_alike(ledger: Ledger, jobs: Sequence[JobRow], tasks: TaskSet, reason: str = "") -> None:
+    """The same tasks of jobs with the same progress, which are all arrays or all none."""
+    ledger.record_each(jobs, "deleted", describe(jobs[0], tasks, reason))
+    _settle(ledger, jobs, tasks, "deleted", "")
 
 
 def put_in_error(ledger: Ledger, job: JobRow, reason: str) -> None:
     ledger.record(job.id, "error", reason)
-    _settle(ledger, job, job.progress.waiting, "error", reason)
+    _settle(ledger, [job], job.progress.waiting, "error", reason)
 
 
 def clear_error(ledger: Ledger, job: JobRow, tasks: TaskSet, reason: str = "") -> TaskSet:
@@ -166,18 +171,18 @@ def tasks_named(detail: str) -> str | None:
     return named[1] if named else None
 
 
-def _settle(ledger: Ledger, job: JobRow, tasks: TaskSet, fate: Fate, reason: str) -> None:
-    before = job.progress
+def _settle(ledger: Ledger, jobs: Sequence[JobRow], tasks: TaskSet, fate: Fate, reason: str) -> None:
+    """They have the same progress."""
+    before = jobs[0].progress
     after = _after(before, tasks, fate, reason if fate == "error" else "")
-    ledger.set_progress(job, after)
+    ledger.set_progress_of(jobs, after)
     if after.unfinished != before.unfinished:
-        ledger.advanced.add(job.id)
-    if not job.mail_when:
-        return
-    if not after.unfinished:
-        ledger.mail(job, *{"succeeded": "e", "failed": "ea"}.get(after.state, "ae" if before.live else "a"))
-    elif (fate == "error" and not before.error) or (fate == "rescheduled" and not job.is_array):
-        ledger.mail(job, "a")
+        ledger.advanced.update([job.id for job in jobs])
+    for job in [job for job in jobs if job.mail_when]:
+        if not after.unfinished:
+            ledger.mail(job, *{"succeeded": "e", "failed": "ea"}.get(after.state, "ae" if before.live else "a"))
+        elif (fate == "error" and not before.error) or (fate == "rescheduled" and not job.is_array):
+            ledger.mail(job, "a")
 
 
 @lru_cache(maxsize=16)

@@ -27,14 +27,14 @@ def delete(caller: Caller, targets: Targets, users: Users = (), force: bool = Fa
 
     def action(ledger: Ledger, chosen: Chosen) -> Iterator[Outcome]:
         if waiting := chosen.job.progress.waiting & chosen.tasks:
-            transitions.withdraw(ledger, chosen.job, waiting)
+            transitions.withdraw_alike(ledger, chosen.jobs, waiting)
         if force:
             control.abandon(ledger, chosen.runs)
         for run in chosen.runs:
             yield chosen.run_outcome("deleted" if force else "dying" if run.ending == "delete" else "killing", run)
             control.kill(ledger, run, "delete")
         if waiting:  # Grid Engine tells of these last
-            yield chosen.outcome("deleted", waiting)
+            yield from chosen.outcomes("deleted", waiting)
 
     return act(caller, targets, users, action, own_names=True)
 
@@ -57,10 +57,10 @@ def set_holds(
         for kind in kinds:
             changed |= tasks - getattr(before, kind) if on else tasks & getattr(before, kind)
         if changed:
-            ledger.set_progress(chosen.job, replace(before, **holds))
+            ledger.set_progress_of(chosen.jobs, replace(before, **holds))
             detail = transitions.describe(chosen.job, tasks, ", ".join(kinds).replace("_", " "))
-            ledger.record(chosen.job.id, "held" if on else "released", detail)
-        yield chosen.outcome("changed" if changed else "unchanged", changed)
+            ledger.record_each(chosen.jobs, "held" if on else "released", detail)
+        yield from chosen.outcomes("changed" if changed else "unchanged", changed)
 
     return act(caller, targets, users, action)
 
@@ -68,7 +68,7 @@ def set_holds(
 def set_suspended(caller: Caller, targets: Targets, users: Users = (), on: bool = True) -> list[Outcome]:
     def action(ledger: Ledger, chosen: Chosen) -> Iterator[Outcome]:
         if not chosen.runs:
-            yield chosen.outcome("not_running")
+            yield from chosen.outcomes("not_running")
         for run in chosen.runs:
             yield chosen.run_outcome("changed" if control.set_suspension(ledger, run, "s", on) else "unchanged", run)
 
@@ -80,7 +80,7 @@ def reschedule(caller: Caller, targets: Targets, users: Users = (), force: bool 
 
     def action(ledger: Ledger, chosen: Chosen) -> Iterator[Outcome]:
         if not chosen.runs:
-            yield chosen.outcome("not_running")
+            yield from chosen.outcomes("not_running")
             return
         spec = rows.spec_of(chosen.job.id)
         for run in chosen.runs:
@@ -97,7 +97,8 @@ def reschedule(caller: Caller, targets: Targets, users: Users = (), force: bool 
 
 def clear_error(caller: Caller, targets: Targets, users: Users = ()) -> list[Outcome]:
     def action(ledger: Ledger, chosen: Chosen) -> Iterator[Outcome]:
-        cleared = transitions.clear_error(ledger, chosen.job, chosen.tasks)
-        yield chosen.outcome("changed" if cleared else "unchanged", cleared)
+        for job in chosen.jobs:
+            cleared = transitions.clear_error(ledger, job, chosen.tasks)
+            yield Outcome(chosen.target, "changed" if cleared else "unchanged", job, cleared or chosen.tasks)
 
     return act(caller, targets, users, action)

@@ -1,6 +1,9 @@
 """Which jobs and tasks a request means, and what became of each."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -75,15 +78,21 @@ class Outcome(msgspec.Struct, gc=False):
 
 
 class Chosen(msgspec.Struct, gc=False):
-    """Unfinished tasks that the caller may change."""
+    """Unfinished tasks that the caller may change, of jobs with the same progress. One with live tasks is alone."""
 
     target: Target
-    job: JobRow
+    jobs: list[JobRow]
     tasks: TaskSet
     runs: list[RunRow]  # of the live ones
 
-    def outcome(self, effect: Effect, tasks: TaskSet | None = None) -> Outcome:
-        return Outcome(self.target, effect, self.job, tasks or self.tasks)
+    @property
+    def job(self) -> JobRow:
+        """It stands for them all."""
+        return self.jobs[0]
+
+    def outcomes(self, effect: Effect, tasks: TaskSet | None = None) -> list[Outcome]:
+        target, tasks = self.target, tasks or self.tasks
+        return [Outcome(target, effect, job, tasks) for job in self.jobs]
 
     def run_outcome(self, effect: Effect, run: RunRow) -> Outcome:
         return Outcome(self.target, effect, self.job, self.tasks.of([run.task]), run)
@@ -95,35 +104,52 @@ Action = Callable[[Ledger, Chosen], Iterable[Outcome]]
 def act(
     caller: Caller, targets: Sequence[Target], users: Collection[str], action: Action, own_names: bool = False
 ) -> list[Outcome]:
-    """Apply an action in one transaction, only to jobs of `users` if any are given.
+    """Apply an action, in one transaction, to all that `choose` finds."""
+    with changing(caller) as ledger:
+        return outcomes_of(choose(ledger, caller, targets, users, own_names), partial(action, ledger))
+
+
+def outcomes_of(choices: Iterable[Chosen | Outcome], action: Callable[[Chosen], Iterable[Outcome]]) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+    for choice in choices:
+        outcomes += action(choice) if isinstance(choice, Chosen) else [choice]
+    return outcomes
+
+
+def choose(
+    ledger: Ledger, caller: Caller, targets: Sequence[Target], users: Collection[str], own_names: bool = False
+) -> Iterator[Chosen | Outcome]:
+    """What the targets mean, or why each is refused. Only jobs of `users`, if any are given.
 
     Without users, a name or a pattern means the caller's own jobs; for an operator anyone's, unless `own_names`.
     """
     check_patterns((target.job for target in targets), "jobs")
-    outcomes: list[Outcome] = []
-    with changing(caller) as ledger:
-        privileged = is_operator(caller)
-        for target in targets:
-            anyone = (privileged and not own_names) or rows.job_number(target.job) is not None
-            jobs = ledger.adopt(unfinished(target.job, users or ["*" if anyone else caller.name]))
-            jobs = [job for job in jobs if job.finished_at is None]
-            if not jobs:
-                outcomes.append(Outcome(target, "unknown_job"))
-            live = live_runs_of(jobs)
-            for job in jobs:
-                tasks = job.progress.unfinished
-                if target.tasks is not None:
-                    tasks = tasks.within(target.tasks)
-                if not (privileged or job.owner == caller.name):
-                    outcomes.append(Outcome(target, "denied", job))
-                elif not tasks:
-                    outcomes.append(Outcome(target, "unknown_task", job))
-                else:
-                    runs = (
-                        [ledger.adopt_run(run) for run in live[job.id] if run.task in tasks] if job.id in live else []
-                    )
-                    outcomes += action(ledger, Chosen(target, job, tasks, runs))
-    return outcomes
+    privileged = is_operator(caller)
+    numbers = [rows.job_number(target.job) for target in targets]
+    numbered = ledger.jobs({number for number in numbers if number is not None})
+    live = live_runs_of(list(numbered.values()))
+    for target, number in zip(targets, numbers, strict=True):
+        if number is None:
+            jobs = ledger.adopt(unfinished(target.job, users or ["*" if privileged and not own_names else caller.name]))
+            live |= live_runs_of(jobs)
+        else:
+            jobs = owned_by([numbered[number]], users or ["*"]) if number in numbered else []
+        if not (jobs := [job for job in jobs if job.finished_at is None]):
+            yield Outcome(target, "unknown_job")
+        for (owner, _, _), group in groupby(jobs, attrgetter("owner", "is_array", "tasks")):
+            alike = list(group)
+            progress = alike[0].progress
+            tasks = progress.unfinished if target.tasks is None else progress.unfinished.within(target.tasks)
+            if not (privileged or owner == caller.name):
+                yield from (Outcome(target, "denied", job) for job in alike)
+            elif not tasks:
+                yield from (Outcome(target, "unknown_task", job) for job in alike)
+            elif not progress.live:
+                yield Chosen(target, alike, tasks, [])
+            else:
+                for job in alike:
+                    runs = [ledger.adopt_run(run) for run in live.get(job.id, ()) if run.task in tasks]
+                    yield Chosen(target, [job], tasks, runs)
 
 
 def unfinished(reference: str, users: Collection[str]) -> list[JobRow]:

@@ -76,9 +76,9 @@ def verified(configuration: Configuration, caller: Caller, spec: JobSpec, job_id
     return spec
 
 
-def check_alteration(before: JobSpec, after: JobSpec, fields: Collection[str]) -> None:
+def check_alteration(configuration: Configuration, before: JobSpec, after: JobSpec, fields: Collection[str]) -> None:
     """A verifier does not see alterations, so only those in `jsv_allowed_mod` may be made."""
-    if current().settings.jsv_url:
+    if configuration.settings.jsv_url:
         check_allowed({name for field in fields for name in changed_parameters(before, after, field)})
 
 

@@ -29,7 +29,7 @@ def history(played):
 
     copy_jobs([run()], HISTORY)
     run()
-    sql.execute("ANALYZE")
+    sql.execute("VACUUM ANALYZE")  # or what earlier tests deleted would count as read
 
 
 def rows_read(function, *arguments):
