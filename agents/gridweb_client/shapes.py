@@ -5,6 +5,7 @@ from typing import Any, Literal, TypedDict
 JobState = Literal["waiting", "held", "error", "running", "succeeded", "failed", "deleted"]
 Action = Literal["delete", "hold", "release", "suspend", "resume", "reschedule", "clear"]
 Stream = Literal["stdout", "stderr"]
+SUBMITTERS_VARIABLES = "HOME", "LOGNAME", "MAIL", "PATH", "SHELL", "TZ"  # for `submit_env`
 
 
 class Parallel(TypedDict):

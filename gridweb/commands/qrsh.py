@@ -7,16 +7,21 @@ from msgspec.structs import astuple
 
 from gridweb.commands.arguments import usage
 from gridweb.commands.call import Attach, Call
-from gridweb.commands.job_text import describe_spec
-from gridweb.commands.qsub import default_settings, submitters_variables, verifiers
-from gridweb.commands.submitting import QUESTIONS, announce, asked_fields, classic_exits, surroundings, verdict
+from gridweb.commands.submitting import (
+    announce,
+    asked_fields,
+    classic_exits,
+    default_settings,
+    submitters_variables,
+    surroundings,
+    to_submit,
+)
 from gridweb.jobs.rows import job_number
 from gridweb.language.errors import Invalid, Refusal
 from gridweb.language.option_sources import BadOption, Reader, Setting, gather
 from gridweb.language.option_values import parse_answer
 from gridweb.language.options import OPTIONS, Option, Request
 from gridweb.language.spec import LOGIN_SHELL, JobSpec
-from gridweb.language.validation import checked
 from gridweb.services import pe_tasks, submission
 
 FOR_BATCH_JOBS = frozenset({"-b", "-C", "-hold_jid_ad", "-i", "-r", "-sync", "-t", "-tc", "-terse"})
@@ -62,18 +67,12 @@ def _start_job(call: Call, given: list[Setting], words: list[str], name: str) ->
     spec.submit_env = submitters_variables(call)
     if not words:
         spec.name = spec.name or ("QLOGIN" if name == "qlogin" else "QRLOGIN")
-    if request.show_only:
-        call.stdout += describe_spec(call, checked(spec))
+    if not (verified := to_submit(call, request, spec)):
         return
-    spec = verifiers.verified(call, request.verifiers, spec)
-    if spec.verify in QUESTIONS:
-        possible, answer = verdict(submission.preview(call.caller, spec), spec.verify)
-        (call.say if possible else call.fail)(answer)
-        return
-    (job,) = submission.submit(call.caller, [spec], call.sent.key)
+    (job,) = submission.submit(call.caller, [verified], call.sent.key)
     if name == "qlogin" or any(setting.flag == "-verbose" for setting in given):
         announce(call, job, terse=False)
-    call.attach = Attach((job.id, 0, 0, 0), reads, spec.attachment == "terminal")
+    call.attach = Attach((job.id, 0, 0, 0), reads, verified.attachment == "terminal")
 
 
 def _start_task(call: Call, given: list[Setting], host: str, words: list[str]) -> None:

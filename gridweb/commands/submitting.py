@@ -1,16 +1,23 @@
-"""What qsub, qalter and qresub share."""
+"""What qsub, qrsh, qalter and qresub share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from gridweb.cluster.current import current
 from gridweb.commands.call import Call
-from gridweb.language.errors import LimitReached
-from gridweb.language.option_sources import BadOption, BadValue
+from gridweb.commands.job_text import describe_spec
+from gridweb.commands.verifiers import verified
+from gridweb.language.errors import Invalid, LimitReached
+from gridweb.language.option_sources import BadOption, BadValue, Reader, Setting
 from gridweb.language.options import Request, Surroundings
+from gridweb.language.spec import JobSpec
+from gridweb.language.validation import checked
 from gridweb.scheduler.types import Explanation
-from gridweb.services.submission import Submitted
+from gridweb.services.submission import Submitted, preview
+from gridweb_client.shapes import SUBMITTERS_VARIABLES
 
+DEFAULTS = "~/.sge_request", ".sge_request"
 TRY_AGAIN = 25
 QUESTIONS = "poke", "verify"  # -w p and -w v
 NO_QUEUES = "no suitable queues"
@@ -18,6 +25,16 @@ NO_QUEUES = "no suitable queues"
 
 def surroundings(call: Call) -> Surroundings:
     return Surroundings(call.sent.cwd or None, call.zone, call.environment, call.file)
+
+
+def default_settings(call: Call, reader: Reader) -> list[list[Setting]]:
+    return [reader.file(text) for text in (current().settings.sge_request, *map(call.defaults, DEFAULTS))]
+
+
+def submitters_variables(call: Call) -> dict[str, str]:
+    env = call.sent.env
+    found = {name: env[name] for name in SUBMITTERS_VARIABLES if name in env}
+    return found | {"WORKDIR": call.sent.cwd, "HOST": call.caller.host}
 
 
 @contextmanager
@@ -42,6 +59,21 @@ def asked_fields(call: Call, request: Request) -> dict[str, Any]:
     if not request.export_all:
         return request.fields
     return request.fields | {"env": call.environment() | request.fields.get("env", {})}
+
+
+def to_submit(call: Call, request: Request, spec: JobSpec) -> JobSpec | None:
+    """The job as the user's verifiers leave it. None if -verify or -w only asked about it, which is then answered."""
+    if request.show_only:
+        call.stdout += describe_spec(call, checked(spec))
+        return None
+    spec = verified(call, request.verifiers, spec)
+    if spec.verify not in QUESTIONS:
+        return spec
+    possible, answer = verdict(preview(call.caller, spec), spec.verify)
+    if not possible:
+        raise Invalid(answer)
+    call.say(answer)
+    return None
 
 
 def announce(call: Call, job: Submitted, terse: bool) -> None:

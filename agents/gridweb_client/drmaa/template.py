@@ -20,9 +20,9 @@ from gridweb_client.drmaa.standard import (
 )
 from gridweb_client.drmaa.times import parse_length, parse_moment
 from gridweb_client.front import DEFAULTS, LARGEST_FILE
+from gridweb_client.shapes import SUBMITTERS_VARIABLES
 
 Fields = dict[str, Any]
-SUBMITTERS_VARIABLES = "HOME", "LOGNAME", "MAIL", "PATH", "SHELL", "TZ"
 # As in Grid Engine, a DRMAA job is a program that runs without a shell, and is never left to wait for ever.
 USUAL: Fields = {"use_shell": False, "error_state": False, "verify": "error"}
 CHOICES = {"drmaa_js_state": (ACTIVE, HELD), "drmaa_join_files": ("n", "y"), "drmaa_block_email": ("0", "1")}

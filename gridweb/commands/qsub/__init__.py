@@ -2,25 +2,24 @@
 
 from collections import deque
 
-from gridweb.cluster.current import current
 from gridweb.commands.arguments import usage
 from gridweb.commands.call import Call
-from gridweb.commands.job_text import describe_spec
-from gridweb.commands.qsub import verifiers, waiting
+from gridweb.commands.qsub import waiting
 from gridweb.commands.submitting import (
-    QUESTIONS,
     announce,
     asked_fields,
     classic_exits,
+    default_settings,
+    submitters_variables,
     surroundings,
+    to_submit,
     unable_to_run,
-    verdict,
 )
+from gridweb.commands.verifiers import BadVerifier
 from gridweb.language.errors import Conflict, Denied, Invalid, Unavailable
-from gridweb.language.option_sources import BadOption, Reader, Setting, gather
+from gridweb.language.option_sources import BadOption, Reader, gather
 from gridweb.language.options import OPTIONS, Request
 from gridweb.language.spec import JobSpec
-from gridweb.language.validation import checked
 from gridweb.services import submission
 from gridweb.services.slips import find_slips
 
@@ -30,8 +29,6 @@ USAGE = usage(
     "Options come from the cluster's sge_request, ~/.sge_request, ./.sge_request, #$ lines and the command line.",
     "The later win. With no script, it is read from standard input.",
 )
-DEFAULTS = "~/.sge_request", ".sge_request"
-SUBMITTERS_VARIABLES = "HOME", "LOGNAME", "MAIL", "PATH", "SHELL", "TZ"
 UNREADABLE = "Unable to read script file because of error"
 CANNOT_OPEN, NO_INPUT, NO_VERIFIER = 14, 4, 3  # Grid Engine's exit codes
 
@@ -54,7 +51,7 @@ def run(call: Call) -> None:
             return
         try:
             _submit(call, request, spec)
-        except verifiers.BadVerifier as error:
+        except BadVerifier as error:
             call.fail(f"qsub: {error.message}", NO_VERIFIER)
         except (Invalid, Denied, Conflict, Unavailable) as refusal:
             call.fail(unable_to_run(refusal.message))
@@ -81,10 +78,6 @@ def _read(call: Call) -> tuple[Request, JobSpec]:
     return request, spec
 
 
-def default_settings(call: Call, reader: Reader) -> list[list[Setting]]:
-    return [reader.file(text) for text in (current().settings.sge_request, *map(call.defaults, DEFAULTS))]
-
-
 def _script(call: Call, path: str) -> str:
     if path == "-":
         if not call.stdin():
@@ -96,25 +89,11 @@ def _script(call: Call, path: str) -> str:
         raise NoScript(error.message, CANNOT_OPEN) from None
 
 
-def submitters_variables(call: Call) -> dict[str, str]:
-    env = call.sent.env
-    found = {name: env[name] for name in SUBMITTERS_VARIABLES if name in env}
-    return found | {"WORKDIR": call.sent.cwd, "HOST": call.caller.host}
-
-
-def _submit(call: Call, request: Request, spec: JobSpec) -> None:
-    if request.show_only:
-        call.stdout += describe_spec(call, checked(spec))
+def _submit(call: Call, request: Request, asked: JobSpec) -> None:
+    if not (spec := to_submit(call, request, asked)):
         return
-    spec = verifiers.verified(call, request.verifiers, spec)
-    if spec.verify in QUESTIONS:
-        possible, answer = verdict(submission.preview(call.caller, spec), spec.verify)
-        if not possible:
-            raise Invalid(answer)
-        call.say(answer)
-    else:
-        if call.sent.terminal:  # tools parse all that qsub prints
-            call.stderr += (f"warning: {slip.message}" for slip in find_slips(call.caller, spec))
-        (job,) = submission.submit(call.caller, [spec], call.sent.key)
-        announce(call, job, request.terse)
-        waiting.begin(call, waiting.Wait(job.id, spec.immediate, request.sync, request.terse))
+    if call.sent.terminal:  # tools parse all that qsub prints
+        call.stderr += (f"warning: {slip.message}" for slip in find_slips(call.caller, spec))
+    (job,) = submission.submit(call.caller, [spec], call.sent.key)
+    announce(call, job, request.terse)
+    waiting.begin(call, waiting.Wait(job.id, spec.immediate, request.sync, request.terse))
