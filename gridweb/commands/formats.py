@@ -6,8 +6,6 @@ from contextlib import suppress
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 
-import msgspec
-
 from gridweb.language.errors import Invalid
 from gridweb.language.values import UNITS, Complex, parse_value
 from gridweb.scheduler.types import Available
@@ -27,9 +25,6 @@ class Asked(NamedTuple):
 
 
 def as_json(data: object) -> str:
-    """In ASCII. msgspec's encoder is five times as fast, but escapes nothing beyond that."""
-    with suppress(UnicodeError):
-        return msgspec.json.encode(data).decode("ascii")
     return encode(data).decode()
 
 
