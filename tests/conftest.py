@@ -28,6 +28,7 @@ from django.db import connection  # noqa: E402
 
 from gridweb.dispatch import forecasts  # noqa: E402
 from gridweb.dispatch.invariants import violations  # noqa: E402
+from gridweb.jobs import categories  # noqa: E402
 from support.cluster import PlayedCluster  # noqa: E402
 from support.processes import LiveCluster  # noqa: E402
 
@@ -77,6 +78,7 @@ def db(request, monkeypatch):
     """Real commits on a real database, as in production."""
     monkeypatch.setattr(forecasts, "PATIENCE", 60)  # so that no forecast outlives its database
     monkeypatch.setattr(forecasts, "CPU_SHARE", 1000)
+    monkeypatch.setattr(categories, "_demands", {})  # or what earlier tests have read would change a count of queries
     if POSTGRESQL:
         request.getfixturevalue("postgresql").empty("played")
     else:

@@ -6,7 +6,6 @@ from collections.abc import Collection
 
 from gridweb.database import sql
 from gridweb.dispatch import leases, monitor, suspensions
-from gridweb.dispatch.lines import lines
 from gridweb.dispatch.mirror import Mirror, up_to_date
 from gridweb.jobs import rows, transitions
 from gridweb.jobs.categories import demand_of
@@ -18,6 +17,7 @@ from gridweb.scheduler.types import Placement, Plan
 # Bounds the time for which submissions wait behind a commit. A larger cluster gets one start for each host, since
 # each cycle also ranks them all.
 MAX_STARTS = 3000
+IN_LINES = f"{rows.JOBS} WHERE ready AND category_id IN ({{}})"
 
 
 def run_cycle() -> bool:
@@ -35,18 +35,20 @@ def run_cycle() -> bool:
 def _schedule(mirror: Mirror, stopwatch: monitor.Stopwatch) -> bool:
     now = time.time()
     with sql.snapshot():
-        waiting = lines()
-        if not waiting:
+        if not mirror.waiting.catch_up():
+            return False
+        lines = mirror.waiting.lines
+        if not lines.fronts:
             mirror.scheduler.rest()
             return True
         stopwatch.lap("read")
-        plan = mirror.scheduler.plan(waiting, now, max(MAX_STARTS, len(mirror.configuration.cluster.hosts)))
-        impatient = [line.category for line in waiting if line.demand.immediate and plan.complete]
-        immediate = [job for category in impatient for job in rows.jobs_where("ready AND category_id = %s", category)]
+        plan = mirror.scheduler.plan(lines, now, max(MAX_STARTS, len(mirror.configuration.cluster.hosts)))
+        impatient = lines.immediate if plan.complete else ()
+        immediate = [JobRow(*row) for row in sql.select_among(IN_LINES, impatient)]
     stopwatch.lap("match")
     runs = _commit(mirror, plan, immediate, now) if plan.placements or plan.broken or immediate else []
     stopwatch.lap("commit")
-    monitor.note(mirror.configuration.settings, now, stopwatch, len(waiting), runs)
+    monitor.note(mirror.configuration.settings, now, stopwatch, len(lines.fronts), runs)
     return plan.complete and len(runs) == len(plan.placements)
 
 

@@ -22,7 +22,7 @@ from gridweb.cluster.current import current
 from gridweb.database import sql
 from gridweb.dispatch import lines, mirror
 from gridweb.jobs import rows
-from gridweb.jobs.categories import category_of, demand_of
+from gridweb.jobs.categories import category_of, demands_of
 from gridweb.jobs.rows import JobRow, RunRow
 from gridweb.scheduler.forecast import STRIDE, Backlog
 from gridweb.scheduler.sooner import lesser_requests
@@ -114,7 +114,7 @@ class Budget:
 def _forecast(new: Demand | None) -> Answer:
     now, budget = time.time(), Budget()
     ((last_job,),) = sql.select("SELECT coalesce(max(id), 0) FROM jobs_job")
-    if len(categories := [category for category, _ in lines.heads()]) > MOST_CATEGORIES:
+    if len(categories := lines.categories(MOST_CATEGORIES + 1)) > MOST_CATEGORIES:
         return Answer(None, last_job, [])
     if not (backlogs := _backlogs(categories)) and new is None:
         return Answer(Prospects(now, {}, True, {}, [], {}, math.inf, None), last_job, [])
@@ -157,8 +157,8 @@ def _backlogs(categories: list[int]) -> dict[int, Backlog]:
     most = current().settings.max_aj_instances
     return {
         category: Backlog(demand, (_waiter(job, most) for job in _in_line(category, returning[category])))
-        for category in sorted({*categories, *returning})
-        if not (demand := demand_of(category)).immediate
+        for category, demand in demands_of({*categories, *returning}).items()
+        if not demand.immediate
     }
 
 

@@ -15,6 +15,7 @@ from gridweb.database import sql
 from gridweb.database.board import board
 from gridweb.database.fence import lease
 from gridweb.dispatch import advance, hosts, queue_states, share_usage, simulation
+from gridweb.dispatch.lines import Follower
 from gridweb.jobs import rows
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.rows import RUN_IDS, RunRow
@@ -22,16 +23,18 @@ from gridweb.scheduler.engine import Scheduler
 from gridweb.scheduler.types import Booking, Demand, Grant, HostStatus, Outlook, Reservation
 
 STALE_SECONDS = 3600  # a mirror that is further behind may have lost events to pruning
+TURN_SECONDS = 0.001  # for whoever waits for the mirror, between two long uses of it
 USAGE_SECONDS = 5  # how often it is read while no run ends
 USAGE_ROWS_PER_SECOND = 1000  # paces that in a large cluster
 
-_outlook = board("outlook", str, tuple[list[Reservation], list[tuple[Demand, int]]])
+_outlook = board("outlook", str, tuple[list[Reservation], list[tuple[Demand, int]], list[tuple[Demand, int]]])
 
 
 class Mirror:
     def __init__(self, configuration: Configuration, last_run: int, live: Iterable[RunRow] | None = None) -> None:
         self.configuration = configuration
         self.scheduler = Scheduler(configuration.cluster)
+        self.waiting = Follower(self.scheduler.lines(), configuration.settings.max_aj_instances)
         self.last_run = last_run
         self.live: dict[int, Booking] = {}  # what is booked for each run
         self._last_event = rows.last_event()
@@ -83,8 +86,8 @@ class Mirror:
                 self.scheduler.book(*self.remember(new, new.grant))
             self.last_run = last_run
         if not lease.is_held:
-            reservations, behind = _outlook.get("") or ([], [])
-            self.scheduler.outlook, self._shared_outlook = Outlook(reservations, dict(behind)), None
+            reservations, behind, bundles = _outlook.get("") or ([], [], [])
+            self.scheduler.outlook, self._shared_outlook = Outlook(reservations, dict(behind), bundles), None
         self._last_event, self.caught_up_at = rows.last_event(), time.time()
         if self.configuration.cluster.sharing.tree:
             self._read_usage((self._ended, counters.get(share_usage.CLEARED, 0)))
@@ -92,7 +95,7 @@ class Mirror:
     def share_outlook(self) -> None:
         """After a pass: the other servers' reasons for waiting speak of what it has reserved."""
         if (outlook := self.scheduler.outlook) != self._shared_outlook:
-            _outlook.put("", (outlook.reservations, list(outlook.behind.items())))
+            _outlook.put("", (outlook.reservations, list(outlook.behind.items()), outlook.bundles_behind))
             self._shared_outlook = outlook
 
     def _read_usage(self, changes: tuple[int, int]) -> None:
@@ -135,3 +138,14 @@ def up_to_date() -> Iterator[Mirror]:
             mirror.catch_up(counters)
         yield mirror
         _mirror = mirror
+
+
+@contextmanager
+def with_lines() -> Iterator[Mirror]:
+    """The same, in a snapshot with which its lines agree."""
+    while True:
+        with up_to_date() as mirror, sql.snapshot():
+            if mirror.waiting.catch_up():
+                yield mirror
+                return
+        time.sleep(TURN_SECONDS)

@@ -38,7 +38,7 @@ def nice_for(tickets: float, most: float, best: int, worst: int) -> int:
 def _by_tickets(now: float) -> dict[int, int]:
     hosts: defaultdict[str, dict[int, float]] = defaultdict(dict)
     with up_to_date() as mirror:
-        ranks, configuration = mirror.scheduler.priorities([], now), mirror.configuration
+        ranks, configuration = mirror.scheduler.priorities(mirror.scheduler.lines(), now), mirror.configuration
         tickets = {demand: ranks.running(demand, now).tckts for demand in {each[0] for each in mirror.live.values()}}
         for run, (demand, grant, _) in mirror.live.items():
             hosts[grant.parts[0].host][run] = tickets[demand]

@@ -14,7 +14,7 @@ from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.models import Dependency
 from gridweb.jobs.progress import NONE, Progress
 from gridweb.jobs.rows import JobRow
-from gridweb.jobs.transitions import withdraw
+from gridweb.jobs.transitions import describe, withdraw
 from gridweb.language.errors import Invalid
 from gridweb.language.ranges import TaskSet
 
@@ -138,6 +138,8 @@ def _reconsider(ledger: Ledger, jobs: Iterable[JobRow]) -> None:
             ledger.set_progress(job, _blocking(progress, blocked))
             if not blocked:
                 ledger.record(job.id, "released", "the jobs that it waited for are done")
+            elif freed := (progress.blocked - blocked) & progress.waiting:
+                ledger.record(job.id, "released", describe(job, freed, "the tasks that they waited for are done"))
 
 
 def _overlapping(ours: TaskSet, theirs: TaskSet) -> TaskSet:

@@ -47,6 +47,7 @@ class Replay:
         self._demands: list[Demand] = []  # by category, like the next
         self._hopeless: list[str | None] = []
         self._lines: dict[int, deque[WaitingJob]] = {}
+        self._lined_up = self._scheduler.lines()
         self._owners: Counter[str] = Counter()  # of waiting jobs
         self._contested = 0.0  # a clock that runs while there are several
         self._live: dict[int, Booking] = {}  # by the number of the start, like the next two
@@ -105,6 +106,7 @@ class Replay:
                 self.never[reason] += 1
             else:
                 self._lines.setdefault(category, deque()).append(WaitingJob(self._arrived, job.submitted, 1))
+                self._put_line(category)
                 self._owners[job.demand.owner] += 1
                 self._moved_at = self._now
             self._arrived += 1
@@ -122,8 +124,7 @@ class Replay:
         self.hosts.report_to(self._scheduler)
         if self._configuration.cluster.sharing.tree and self._now >= self._usage_due:
             self._read_usage()
-        lines = [Line(number, self._demands[number], line, line[0].submitted) for number, line in self._lines.items()]
-        plan = self._scheduler.plan(lines, self._now, len(self._jobs))
+        plan = self._scheduler.plan(self._lined_up, self._now, len(self._jobs))
         for placement in plan.placements:
             self._leave_line(placement.job)
             self._start(placement)
@@ -131,10 +132,14 @@ class Replay:
             self._leave_line(job)
             self.never[f"It could not be scheduled: {fault}"] += 1
 
+    def _put_line(self, category: int) -> None:
+        self._lined_up.put(Line(category, self._demands[category], self._lines[category]))
+
     def _leave_line(self, number: int) -> None:
         job = self._jobs[number]
         category, owner = self._categories[job.demand], job.demand.owner
         self._lines[category].remove(WaitingJob(number, job.submitted, 1))  # nearly always the first
+        self._put_line(category)
         if not self._lines[category]:
             del self._lines[category]
         self._owners[owner] -= 1

@@ -4,7 +4,8 @@ layout -> stock, loads  -> sources -> eligibility -> shapes -> ranking, parallel
 (places)  (what changes)   (values)   (rules)        (needs)   (the search)         reasons
 
 The policies: quotas add to the shapes; closures and preemption shut instances; priority, tickets and the share tree
-make the ordering; reservations, on a timeline, leave later jobs less room. A forecast runs passes in virtual time.
+make the ordering of the lines; reservations, on a timeline, leave later jobs less room. A forecast runs passes in
+virtual time.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -12,6 +13,7 @@ from collections.abc import Collection, Iterable, Mapping
 from gridweb.scheduler import inspection
 from gridweb.scheduler.access import admits_user
 from gridweb.scheduler.forecast import Backlog, Forecast, Spent
+from gridweb.scheduler.lines import Lines
 from gridweb.scheduler.model import Cluster
 from gridweb.scheduler.ordering import Priorities
 from gridweb.scheduler.placing import Pass
@@ -72,7 +74,11 @@ class Scheduler:
         """Undo `book` or a placement; `started` must be the time that it was booked with."""
         self._state.post(demand, grant, started, -1)
 
-    def plan(self, lines: Iterable[Line], now: float, limit: int) -> Plan:
+    def lines(self, lines: Iterable[Line] = ()) -> Lines:
+        """For the caller to keep up to date, and to give to each pass."""
+        return Lines(self._state.urgencies, lines)
+
+    def plan(self, lines: Lines, now: float, limit: int) -> Plan:
         """Place up to `limit` tasks, and book them as started `now`. If reading a line raises, nothing is booked."""
         return Pass(self._state, now, limit).run(lines)
 
@@ -88,7 +94,7 @@ class Scheduler:
 
     def rest(self) -> None:
         """In place of a pass, when no job waits."""
-        self._state.outlook = Outlook([], {})
+        self._state.outlook = Outlook([], {}, [])
 
     @property
     def outlook(self) -> Outlook:
@@ -107,7 +113,7 @@ class Scheduler:
         """Of all live runs, by id, those that calendars and superior queues suspend. `stopped` are suspended anyway."""
         return self._state.preemption.victims(runs, stopped, now)
 
-    def priorities(self, lines: Iterable[Line], now: float) -> Priorities:
+    def priorities(self, lines: Lines, now: float) -> Priorities:
         return Priorities(self._state, lines, now)
 
     def quota_use(self) -> list[QuotaUse]:

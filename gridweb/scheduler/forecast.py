@@ -7,11 +7,13 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 
 from gridweb.scheduler.layout import HOST
+from gridweb.scheduler.lines import Lines
 from gridweb.scheduler.loads import Easing
 from gridweb.scheduler.ordering import in_turn, line_up
 from gridweb.scheduler.placing import Pass
@@ -51,6 +53,23 @@ class Backlog:
             yield self.read[position]
 
 
+@dataclass(slots=True)
+class Startable:
+    """A backlog's jobs, less the tasks that may not start while so many of their kind are live."""
+
+    category: int
+    backlog: Backlog
+    live: Counter[int]  # by job
+    met: dict[int, tuple[Waiter, int]]  # where each job that was read is noted, with its category
+
+    def __iter__(self) -> Iterator[WaitingJob]:
+        for job in self.backlog:
+            self.met[job.id] = job, self.category
+            tasks = min(job.tasks, job.most_live - self.live[job.id]) if job.most_live else job.tasks
+            if tasks > 0:
+                yield WaitingJob(job.id, job.submitted, tasks)
+
+
 class Forecast:
     def __init__(
         self, state: State, runs: Iterable[tuple[int, Booking]], backlogs: dict[int, Backlog], now: float, spent: Spent
@@ -60,7 +79,8 @@ class Forecast:
         self.backlogs = backlogs
         self.now = self.began = now
         self.spent = spent
-        self._waiters: dict[int, Waiter] = {}
+        self._waiters: dict[int, tuple[Waiter, int]] = {}  # by job, with its category
+        self._lines = Lines(state.urgencies)
         self._live: Counter[int] = Counter()  # by job
         self._ends: list[tuple[float, int, int, Booking]] = []
         self._endless: dict[str, int] = {}
@@ -76,13 +96,14 @@ class Forecast:
 
     def trial(self, job: int) -> Grant | None:
         """What the job would be given in a pass now. It changes nothing."""
-        placements = Pass(self.state, self.now, MOST_STARTS).run(self._lines()).placements
+        placements = Pass(self.state, self.now, MOST_STARTS).run(self._all_lines()).placements
         for each in placements:
             self.state.post(self.backlogs[each.category].demand, each.grant, self.now, -1)
         return next((each.grant for each in placements if each.job == job), None)
 
     def play(self, only: int | None = None) -> Prospects:
         """Until every job has started, or only this one."""
+        self._lines = self._all_lines()
         (places, all_placed), starts, idle = self._places(), dict[int, float](), 0
         complete = self._pass(starts, thorough=True)
         reservations, exact_until, horizon = self.state.outlook.reservations, math.inf, None
@@ -103,7 +124,7 @@ class Forecast:
 
     def _places(self) -> tuple[dict[int, int], bool]:
         places: dict[int, int] = {}
-        order = line_up(self.state, self._lines(), self.now, lambda head, error: None)
+        order = line_up(self.state, self._lines, self.now)
         for turns, (job, _) in enumerate(in_turn(order, self.state.cluster.sharing), 1):
             places.setdefault(job, len(places) + 1)
             if len(places) == MOST_PLACES or (not turns % STRIDE and self.spent() >= 1):
@@ -114,31 +135,31 @@ class Forecast:
         backlogs = self.backlogs.values()
         return all(each.is_all_read for each in backlogs) and len(starts) == sum(len(each.read) for each in backlogs)
 
-    def _lines(self) -> list[Line]:
-        heads = ((category, each, next(self._startable(each), None)) for category, each in self.backlogs.items())
-        return [
-            Line(category, each.demand, self._startable(each), head.submitted) for category, each, head in heads if head
-        ]
+    def _all_lines(self) -> Lines:
+        return Lines(self.state.urgencies, map(self._line, self.backlogs))
 
-    def _startable(self, backlog: Backlog) -> Iterator[WaitingJob]:
-        for job in backlog:
-            self._waiters[job.id] = job
-            tasks = min(job.tasks, job.most_live - self._live[job.id]) if job.most_live else job.tasks
-            if tasks > 0:
-                yield WaitingJob(job.id, job.submitted, tasks)
+    def _line(self, category: int) -> Line:
+        backlog = self.backlogs[category]
+        return Line(category, backlog.demand, Startable(category, backlog, self._live, self._waiters))
+
+    def _put_again(self, jobs: Iterable[int]) -> None:
+        """The lines of these jobs. One that has not been read is not at the front."""
+        for category in {self._waiters[job][1] for job in jobs if job in self._waiters}:
+            self._lines.put(self._line(category))
 
     def _pass(self, starts: dict[int, float], thorough: bool = False) -> bool:
-        plan = Pass(self.state, self.now, MOST_STARTS, thorough).run(self._lines())
+        plan = Pass(self.state, self.now, MOST_STARTS, thorough).run(self._lines)
         for placement in plan.placements:
             starts.setdefault(placement.job, self.now)
             self._start(placement)
         for job in plan.broken:
-            self._waiters[job].tasks = 0
+            self._waiters[job][0].tasks = 0
+        self._put_again([*plan.broken, *(placement.job for placement in plan.placements)])
         return plan.complete
 
     def _start(self, placement: Placement) -> None:
         demand = self.backlogs[placement.category].demand
-        self._waiters[placement.job].tasks -= 1
+        self._waiters[placement.job][0].tasks -= 1
         self._shortest = min(self._shortest, self.state.endings.seconds(demand, placement.grant))
         self._run(placement.job, (demand, placement.grant, self.now))
 
@@ -159,7 +180,7 @@ class Forecast:
             if change := state.cluster.calendars[name].next_change(now):
                 moments.append(change.timestamp())
         if state.outlook.reservations:  # a job that comes of age may push one of them back
-            moments += [(line.oldest or 0) + state.cluster.policy.reserve_after for line in self._lines()]
+            moments += [each.job.submitted + state.cluster.policy.reserve_after for each in self._lines.fronts.values()]
         if state.adjustments.values:
             moments.append(self._last_start + state.adjustments.decay)
             adjusted = state.adjustments.weights[state.layout.places_at[HOST]] > 0
@@ -168,12 +189,14 @@ class Forecast:
         return min([*(each for each in moments if each > now), self._ends[0][0] if self._ends else math.inf])
 
     def _go_to(self, moment: float) -> None:
-        self.now = moment
+        self.now, ended = moment, []
         while self._ends and self._ends[0][0] <= moment:
             _, number, job, run = heapq.heappop(self._ends)
             self.state.post(*run, -1)
             self._live[job] -= 1
+            ended.append(job)
             if number < self._present_runs:
                 self._easing.remove(run[1])
+        self._put_again(ended)
         if eased := self._easing.reports():
             self.state.report(eased, self.state.loads.statuses[0].load)

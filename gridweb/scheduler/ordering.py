@@ -1,14 +1,16 @@
 """The order in which a pass takes the waiting jobs, and the priorities that show it."""
 
+import copy
 import heapq
-import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
+from itertools import islice
 
 import msgspec
 
+from gridweb.scheduler.lines import Arrival, Bundle, Front, Lines, unwrapped
 from gridweb.scheduler.model import Sharing
-from gridweb.scheduler.priority import Scale
+from gridweb.scheduler.priority import Scale, Urge
 from gridweb.scheduler.shapes import Shape
 from gridweb.scheduler.state import State
 from gridweb.scheduler.tickets import Draw, Party
@@ -16,28 +18,46 @@ from gridweb.scheduler.types import Demand, Line, Priority, Tickets, WaitingJob
 
 
 class Head(msgspec.Struct, gc=False):
-    """The front of a line."""
+    """How far a pass has come in one line."""
 
+    demand: Demand
+    rrcontr: float
     line: Line
-    jobs: Iterator[WaitingJob] | None = None
-    job: WaitingJob | None = None  # None until it has been read
-    tasks: int = 0  # of that job, those that have not had their turn
-    rrcontr: float = 0
+    job: WaitingJob
+    tasks: int  # of that job, those that have not had their turn
+    behind: Iterator[WaitingJob] | None = None
     shape: Shape | None = None  # once the line has been matched
 
     def advance(self) -> WaitingJob | None:
-        if self.jobs is None:
-            self.jobs = iter(self.line.jobs)
-        job = self.job = next(self.jobs, None)
-        self.tasks = job.tasks if job else 0
+        if self.behind is None:
+            self.behind = islice(self.line.jobs, 1, None)
+        if job := next(self.behind, None):
+            self.job, self.tasks = job, job.tasks
         return job
 
 
-Turn = tuple[float, float, int, int, Head]  # minus priority, submission, job, then a number that settles ties
+class Unopened(msgspec.Struct, gc=False):
+    """A bundle, which has the turn of its first line."""
+
+    demand: Demand  # the least
+    rrcontr: float
+    bundle: Bundle
+
+
+Entry = Head | Unopened
+Place = tuple[float, float, int]  # minus priority, submission, job
+Turn = tuple[float, float, int, Entry]
+
+
+def _entry(member: Bundle | Front, rrcontr: float) -> tuple[Entry, Arrival]:
+    if isinstance(member, Bundle):
+        return Unopened(member.span.least, rrcontr, member), member.span.first
+    line, job = member.line, member.job
+    return Head(line.demand, rrcontr, line, job, job.tasks), (job.submitted, job.id)
 
 
 class Order:
-    """While no job has tickets."""
+    """While no job has tickets. All that is done to it concerns what `first` last gave."""
 
     def __init__(self, turns: list[Turn], scale: Scale) -> None:
         self.turns = turns
@@ -45,25 +65,49 @@ class Order:
         self._ages = bool(scale.policy.weight_waiting_time)  # then a line's priority depends on its head
         heapq.heapify(turns)
 
-    def first(self) -> Head | None:
-        return self.turns[0][4] if self.turns else None
+    def emptied(self) -> "Order":
+        """Another, which ranks alike."""
+        return Order([], self.scale)
+
+    def first(self) -> Entry | None:
+        return self.turns[0][3] if self.turns else None
+
+    def place(self, arrival: Arrival | None = None) -> Place:
+        """That of the first, or of its kin that arrived at another time."""
+        rank, submitted, job, entry = self.turns[0]
+        if arrival is None:
+            return rank, submitted, job
+        return (_rank(self.scale, entry, arrival[0]) if self._ages else rank), *arrival
 
     def count_start(self) -> None:
         """A task of the first has started."""
 
-    def advance(self) -> None:
+    def advance(self, head: Head) -> None:
         """Go on to the next job in the first one's line."""
-        rank, _, _, number, head = self.turns[0]
         if job := head.advance():
-            if self._ages:
-                rank = -self.scale.priority(head.line.demand, head.rrcontr, job.submitted).value
-            heapq.heapreplace(self.turns, (rank, job.submitted, job.id, number, head))
+            rank = _rank(self.scale, head, job.submitted) if self._ages else self.turns[0][0]
+            heapq.heapreplace(self.turns, (rank, job.submitted, job.id, head))
         else:
             heapq.heappop(self.turns)
 
-    def drop(self) -> None:
-        """Leave out the rest of the first one's line."""
-        heapq.heappop(self.turns)
+    def open(self, first: Unopened) -> None:
+        """Put its members in its place."""
+        rank = heapq.heappop(self.turns)[0]
+        for member in first.bundle.members.values():
+            entry, (submitted, job) = _entry(unwrapped(member), first.rrcontr)
+            own_rank = _rank(self.scale, entry, submitted) if self._ages else rank
+            heapq.heappush(self.turns, (own_rank, submitted, job, entry))
+
+    def drop(self) -> Turn:
+        """Leave out all that is left of the first."""
+        return heapq.heappop(self.turns)
+
+    def add(self, turn: Turn) -> None:
+        heapq.heappush(self.turns, turn)
+
+
+def _rank(scale: Scale, entry: Entry, submitted: float) -> float:
+    return -scale.priority(entry.demand, entry.rrcontr, submitted).value
 
 
 class TicketOrder(Order):
@@ -73,67 +117,81 @@ class TicketOrder(Order):
         self._party = state.holders.party
         by_party: defaultdict[Party, list[Turn]] = defaultdict(list)
         for turn in turns:
-            by_party[self._party(turn[4].line.demand)].append(turn)
+            by_party[self._party(turn[3].demand)].append(turn)
         self._orders = {party: Order(own, scale) for party, own in by_party.items()}
         self.running, self.waiting = Draw(state.holders), Draw(state.holders, by_party)
         self.most = max([0, *map(self.running.total, state.holders.running), *map(self.waiting.total, by_party)])
         self._weight = scale.policy.weight_ticket / (self.most or 1)
+        self._newest: dict[Party, Turn] = {}  # any other turn of that party is void
         super().__init__([self._turn(party) for party in by_party], scale)
 
-    def _turn(self, party: Party) -> Turn:
-        rank, submitted, job, number, head = self._orders[party].turns[0]
-        return rank - self._weight * self.waiting.total(party), submitted, job, number, head
+    def emptied(self) -> "TicketOrder":
+        other = copy.copy(self)
+        other.turns, other._orders, other._newest = [], defaultdict(super().emptied), {}
+        return other
 
-    def first(self) -> Head | None:
+    def _turn(self, party: Party) -> Turn:
+        rank, submitted, job, entry = self._orders[party].turns[0]
+        turn = self._newest[party] = rank - self._weight * self.waiting.total(party), submitted, job, entry
+        return turn
+
+    def first(self) -> Entry | None:
         """A party only ever falls back, so its turn is brought up to date when it comes to the front."""
         turns = self.turns
         while turns:
-            party = self._first = self._party(turns[0][4].line.demand)
-            if not self._orders[party].turns:
+            party = self._first = self._party(turns[0][3].demand)
+            if turns[0] is not self._newest[party] or not self._orders[party].turns:
                 heapq.heappop(turns)
                 continue
             turn = self._turn(party)
             heapq.heapreplace(turns, turn)
             if turns[0] is turn:
-                return turn[4]
+                return turn[3]
         return None
+
+    def place(self, arrival: Arrival | None = None) -> Place:
+        rank, submitted, job = self._orders[self._first].place(arrival)
+        return rank - self._weight * self.waiting.total(self._first), submitted, job
 
     def count_start(self) -> None:
         self.waiting.count(self._first)
 
-    def advance(self) -> None:
-        self._orders[self._first].advance()
+    def advance(self, head: Head) -> None:
+        self._orders[self._first].advance(head)
 
-    def drop(self) -> None:
-        self._orders[self._first].drop()
+    def open(self, first: Unopened) -> None:
+        self._orders[self._first].open(first)
+
+    def drop(self) -> Turn:
+        return self._orders[self._first].drop()
+
+    def add(self, turn: Turn) -> None:
+        party = self._party(turn[3].demand)
+        self._orders[party].add(turn)
+        heapq.heappush(self.turns, self._turn(party))
 
 
-def line_up(state: State, lines: Iterable[Line], now: float, fail: Callable[[Head, Exception], None]) -> Order:
-    urgencies, ages = state.urgencies, bool(state.cluster.policy.weight_waiting_time)
-    heads: list[tuple[Head, float]] = []
+def line_up(state: State, lines: Lines, now: float) -> Order:
+    ages = bool(state.cluster.policy.weight_waiting_time)
     with_tickets = state.holders.in_force or bool(state.holders.running)
-    for line in lines:
-        head = Head(line)
-        try:
-            head.rrcontr = urgencies.requested(line.demand)
-        except Exception as error:
-            fail(head, error)
-            continue
-        if line.demand.override_tickets:
+    entries: list[tuple[Entry, Arrival]] = []
+    urges: list[Urge] = []
+    for member, rrcontr in lines.tops():
+        entry, arrival = _entry(member, rrcontr)
+        entries.append((entry, arrival))
+        urges.append((rrcontr, entry.demand.deadline, arrival[0]))
+        if ages:
+            urges.append((rrcontr, entry.demand.deadline, member.span.last[0]))
+        if entry.demand.override_tickets:
             with_tickets = True
-        if not ages:
-            heads.append((head, -math.inf if line.oldest is None else line.oldest))
-        elif job := head.advance():
-            heads.append((head, job.submitted))
-    scale = urgencies.scale(((head.rrcontr, head.line.demand.deadline, since) for head, since in heads), now)
+    scale = state.urgencies.scale(urges, now)
     ranks: dict[tuple[int, float, float | None, float], float] = {}
     turns: list[Turn] = []
-    for number, (head, since) in enumerate(heads):
-        demand = head.line.demand
-        standing = demand.priority, head.rrcontr, demand.deadline, since if ages else now
+    for entry, (submitted, job) in entries:
+        standing = entry.demand.priority, entry.rrcontr, entry.demand.deadline, submitted if ages else now
         if standing not in ranks:
-            ranks[standing] = -scale.priority(demand, head.rrcontr, standing[3]).value
-        turns.append((ranks[standing], since, head.job.id if head.job else -1, number, head))
+            ranks[standing] = _rank(scale, entry, standing[3])
+        turns.append((ranks[standing], submitted, job, entry))
     return TicketOrder(turns, scale, state) if with_tickets else Order(turns, scale)
 
 
@@ -141,21 +199,24 @@ def in_turn(order: Order, sharing: Sharing) -> Iterator[tuple[int, Demand]]:
     """The jobs as they would come up if all before them started. With tickets, an array comes up for several tasks."""
     turns = max(sharing.ranked_tasks, 1) if isinstance(order, TicketOrder) else 1
     while head := order.first():
-        if head.job and head.tasks:
-            yield head.job.id, head.line.demand
+        if isinstance(head, Unopened):
+            order.open(head)
+            continue
+        if head.tasks:
+            yield head.job.id, head.demand
             head.tasks = min(head.tasks, turns) - 1
             order.count_start()
         if not head.tasks:
-            order.advance()
+            order.advance(head)
 
 
 class Priorities:
     """Any job's priority. The first in line have the tickets that they would have if all before them started."""
 
-    def __init__(self, state: State, lines: Iterable[Line], now: float) -> None:
+    def __init__(self, state: State, lines: Lines, now: float) -> None:
         self._state = state
         self.policy = state.cluster.policy
-        self._order = order = line_up(state, lines, now, lambda head, error: None)
+        self._order = order = line_up(state, lines, now)
         self.ranked: dict[int, Tickets] = {}  # by job
         if isinstance(order, TicketOrder):
             self._rank(order)

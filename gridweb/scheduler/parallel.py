@@ -52,6 +52,15 @@ class Allowance(NamedTuple):
     per_slot: bool  # or else per host
 
 
+class Bound(NamedTuple):
+    """The most that a parallel environment could give."""
+
+    slots: int
+    step: int  # of which any number of slots is a multiple
+    indexes: Indexes  # of the instances that could take part
+    on_host: Indexes  # slots, by place
+
+
 class Candidate(NamedTuple):
     instance: int
     host: int
@@ -133,8 +142,8 @@ class Room:
                 room.allowances = [*room.allowances, Allowance(cap.reach, times, need.per == "slot")]
         return room
 
-    def allocate(self, pe: ParallelEnvironment, ranges: Ranges, pe_room: int) -> Allocation | None:
-        """The most slots that the ranges allow and that fit."""
+    def bound(self, pe: ParallelEnvironment, ranges: Ranges, pe_room: int) -> Bound | None:
+        """Before any rule has chosen. Asking for more never raises it."""
         offering = self.layout.pe_masks[pe.name]
         if not (self.masters & offering).any():
             return None
@@ -151,8 +160,13 @@ class Room:
         step = rule if isinstance(rule, int) else 1
         in_all = on_host.max() if rule == "$pe_slots" else (on_host if step == 1 else (on_host >= step) * step).sum()
         count = largest(ranges, min(int(in_all), self.room.item(0), allowed), step)
-        if not count:
+        return Bound(count, step, indexes, on_host) if count else None
+
+    def allocate(self, pe: ParallelEnvironment, ranges: Ranges, pe_room: int) -> Allocation | None:
+        """The most slots that the ranges allow and that fit."""
+        if not (bound := self.bound(pe, ranges, pe_room)):
             return None
+        (count, step, indexes, on_host), rule = bound, pe.allocation_rule
         candidates = self._candidates(indexes)
         while count:
             shares = self._spread(candidates, rule, count)
@@ -306,6 +320,14 @@ def allocate(layout: Layout, shape: Shape, usable: Mask, loads: Column) -> Alloc
     room = Room(layout, shape, usable, loads)
     found = (room.within(way).allocate(way.pe, shape.ranges, way.room) for way in shape.ways if way.pe)
     return min(filter(None, found), key=lambda each: (-sum(each.shares.values()), each.misses), default=None)
+
+
+def may_fit(layout: Layout, shape: Shape, usable: Mask) -> bool:
+    """False only if it does not fit, and would not if it asked for more. An allocation rule's choices are left out."""
+    if shape.slots:
+        return fits(layout, shape, usable)
+    room = Room(layout, shape, usable, np.zeros(layout.first_instance))
+    return any(room.within(way).bound(way.pe, shape.ranges, way.room) for way in shape.ways if way.pe)
 
 
 def fits(layout: Layout, shape: Shape, usable: Mask) -> bool:

@@ -1,13 +1,14 @@
 """One scheduling pass: takes the waiting jobs in order of priority, and gives each the first room that fits it."""
 
-from collections.abc import Iterable
+import math
 from functools import lru_cache
 from itertools import chain
 
 from gridweb.scheduler.ceilings import Ceilings
 from gridweb.scheduler.layout import HOST
-from gridweb.scheduler.ordering import Head, line_up
-from gridweb.scheduler.parallel import Allocation, allocate
+from gridweb.scheduler.lines import Lines
+from gridweb.scheduler.ordering import Entry, Head, Order, Place, Unopened, line_up
+from gridweb.scheduler.parallel import Allocation, allocate, may_fit
 from gridweb.scheduler.ranking import Ranking, Search
 from gridweb.scheduler.reservations import Reservations
 from gridweb.scheduler.shapes import Shape
@@ -16,6 +17,8 @@ from gridweb.scheduler.types import Demand, Line, Outlook, Placement, Plan
 from gridweb.scheduler.wording import counted
 
 Found = tuple[Shape, Allocation]
+
+END: Place = math.inf, 0, 0
 
 
 class Pass:
@@ -31,17 +34,15 @@ class Pass:
         self.shapes = derived.shapes
         self.ranking = Ranking(state.sources, derived.formula, derived.alarms, state.available(now))
         self.ceilings = Ceilings(state.layout)
-        state.outlook = Outlook([], {})
+        state.outlook = Outlook([], {}, [])
         self.reservations = Reservations(state, now)
         self._sort_method = state.cluster.policy.queue_sort_method
         self._limits_jobs = bool(state.cluster.policy.maxujobs)
         self._demands: dict[int, Demand] = {}  # of the categories that were given something
 
-    def run(self, lines: Iterable[Line]) -> Plan:
+    def run(self, lines: Lines) -> Plan:
         try:
             complete = not (self.ranking.keys or self.thorough) or self._serve(lines)
-            if self.thorough:
-                self._settle()
         except BaseException:  # reading a line failed, so nobody will hear of these
             for placement in self.placements:
                 self.state.post(self._demands[placement.category], placement.grant, self.now, -1)
@@ -50,37 +51,75 @@ class Pass:
             self.state.endings.age_sums()
         return Plan(self.placements, self.broken, complete)
 
-    def _serve(self, lines: Iterable[Line]) -> bool:
+    def _serve(self, lines: Lines) -> bool:
         """One task at a time, since each start can change who is next."""
-        order, reservations = line_up(self.state, lines, self.now, self._break), self.reservations
-        while (self.ranking.keys or self.thorough) and (head := order.first()):
+        for category, error in lines.faults.items():
+            self._break(lines.fronts[category].job.id, error)
+        order = line_up(self.state, lines, self.now)
+        claimants = order.emptied()  # what has found no room, and may reserve some
+        while (self.ranking.keys or self.thorough) and (first := order.first()):
             if len(self.placements) >= self.limit:
                 return False
-            job, demand = head.job, head.line.demand
-            found = self._find(head)
-            if not found and not self._may_claim(head):
-                order.drop()
+            if isinstance(first, Unopened):
+                if self._may_fit(first.demand):
+                    order.open(first)
+                else:
+                    self._turn_away(first, order, claimants)
                 continue
-            if job and head.tasks:  # a line is not read until its jobs are known to fit or to reserve
-                head.tasks -= 1
-                if found:
-                    self._start(head.line, job.id, found)
-                    order.count_start()
-                elif not reservations.claim(demand, job.id):
-                    order.drop()
-                    continue
-            if not head.tasks:
-                order.advance()
+            found = self._find(first)
+            if found and claimants.turns and self._settle(claimants, order.place()):
+                found = self._find(first)
+            if not found:
+                self._turn_away(first, order, claimants)
+                continue
+            if first.tasks:
+                first.tasks -= 1
+                self._start(first.line, first.job.id, found)
+                order.count_start()
+            if not first.tasks:
+                order.advance(first)
+        if self.thorough and len(self.placements) < self.limit:
+            self._settle(claimants, END)
         return True
 
-    def _may_claim(self, head: Head) -> bool:
-        if head.job is None:
-            return self.reservations.may_claim(head.line.demand, head.line.oldest or 0)
-        return head.job.id not in self.broken and self.reservations.may_claim(head.line.demand, head.job.submitted)
+    def _turn_away(self, first: Entry, order: Order, claimants: Order) -> None:
+        turn = order.drop()
+        if self.reservations.may_claim(first.demand, turn[1]):
+            claimants.add(turn)
 
-    def _break(self, head: Head, error: Exception) -> None:
-        if job := head.job or head.advance():
-            self.broken[job.id] = _described(error)
+    def _settle(self, claimants: Order, until: Place) -> bool:
+        """Reserve for those that come before this place. Returns whether any got room."""
+        reservations, made = self.reservations, len(self.reservations.made)
+        crowded = False  # once there have been as many claims as there may be reservations, a line has only one
+        while (first := claimants.first()) and (place := claimants.place()) < until:
+            if not reservations.may_claim(first.demand, place[1]):
+                claimants.drop()
+            elif isinstance(first, Unopened):
+                span = first.bundle.span
+                if crowded and claimants.place(span.last) < until and reservations.would_help_none(span):
+                    claimants.drop()
+                else:
+                    claimants.open(first)
+            elif first.job.id in self.broken:
+                claimants.drop()
+            elif first.tasks:
+                first.tasks -= 1
+                if not reservations.claim(first.demand, first.job.id) or crowded:
+                    crowded = True
+                    self._reserve()
+                if crowded or not first.demand.reserve:
+                    claimants.drop()
+            else:
+                claimants.advance(first)
+        self._reserve()
+        return len(reservations.made) > made
+
+    def _reserve(self) -> None:
+        for job, error in self.reservations.settle():
+            self._break(job, error)
+
+    def _break(self, job: int, error: Exception) -> None:
+        self.broken[job] = f"{type(error).__name__}: {error}"
 
     def _start(self, line: Line, job: int, found: Found) -> None:
         shape, allocation = found
@@ -109,41 +148,50 @@ class Pass:
         self.placements.append(Placement(job, line.category, grant, why))
 
     def _find(self, head: Head) -> Found | None:
-        demand, reservations = head.line.demand, self.reservations
+        demand = head.demand
         if self._limits_jobs and self.state.at_job_limit(demand.owner):
             return None
         try:
-            found = self._match(head)
+            head.shape = head.shape or self.shapes.of(demand)
+            found = self._match(demand, head.shape)
         except Exception as error:
-            self._break(head, error)
+            self._break(head.job.id, error)
             return None
-        if found is None:
-            if reservations.made:
-                self.state.outlook.behind.setdefault(demand, len(reservations.made))
-            return None
-        if reservations.claims:
-            self._settle()
-            return self._find(head)
+        if found is None and self.reservations.made:
+            self.state.outlook.behind.setdefault(demand, len(self.reservations.made))
         return found
 
-    def _match(self, head: Head) -> Found | None:
-        demand = head.line.demand
-        shape = head.shape = head.shape or self.shapes.of(demand)
-        if not demand.advance_reservation and self.ceilings.rule_out(shape):
+    def _may_fit(self, least: Demand) -> bool:
+        """False only if nothing that asks for this or more can start in this pass."""
+        if self._limits_jobs and self.state.at_job_limit(least.owner):
+            return False
+        try:
+            if (shape := self.shapes.of(least)).slots:
+                fits = self._match(least, shape) is not None
+            else:
+                fits = may_fit(self.state.layout, self._view(least, shape), self.ranking.usable)
+        except Exception:  # each of the lines will raise it for itself
+            return True
+        if not fits and self.reservations.made:
+            self.state.outlook.bundles_behind.append((least, len(self.reservations.made)))
+        return fits
+
+    def _view(self, demand: Demand, shape: Shape) -> Shape:
+        is_narrowed = self.reservations.in_force or demand.advance_reservation
+        return self.reservations.view(shape, demand) if is_narrowed else shape
+
+    def _match(self, demand: Demand, whole: Shape) -> Found | None:
+        if not demand.advance_reservation and self.ceilings.rule_out(whole):
             return None
-        if self.reservations.in_force or demand.advance_reservation:
-            shape = self.reservations.view(shape, demand)
+        shape = self._view(demand, whole)
         search = self.ranking.search_for(shape)
         if search.exhausted:
             return None
         if allocation := self._allocate(shape, search):
             return shape, allocation
         search.exhausted = True
-        self.ceilings.learn(head.shape, self.ranking.usable, len(self.placements))
+        self.ceilings.learn(whole, self.ranking.usable, len(self.placements))
         return None
-
-    def _settle(self) -> None:
-        self.broken.update((job, _described(error)) for job, error in self.reservations.settle())
 
     def _allocate(self, shape: Shape, search: Search) -> Allocation | None:
         ranking = self.ranking
@@ -151,10 +199,6 @@ class Pass:
             return allocate(ranking.layout, shape, ranking.usable, ranking.loads)
         choice = ranking.first_fit(shape, search)
         return choice and Allocation(shape.ways[0].pe, {choice[0]: shape.slots}, choice[1])
-
-
-def _described(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}"
 
 
 @lru_cache(maxsize=256)

@@ -4,6 +4,7 @@ import math
 from datetime import UTC, datetime
 from typing import TypeVar
 
+from gridweb.scheduler.lines import asks_no_less
 from gridweb.scheduler.model import filter_text
 from gridweb.scheduler.shapes import Cap
 from gridweb.scheduler.state import State
@@ -32,11 +33,17 @@ def cap_words(cap: Cap, demand: Demand, instances: list[int], slots: int, empty:
     return f"{needs}, and {quota} allows {allowed}{in_use}"
 
 
-def kept_for(state: State, demand: Demand, now: float, hosts: set[str]) -> str | None:
+def reservations_ahead(state: State, demand: Demand) -> list[Reservation]:
+    """Those that the last pass had made when it found no room for this."""
+    reservations, behind, bundles_behind = state.outlook
+    in_bundles = (count for least, count in bundles_behind if asks_no_less(demand, least, state.cluster.complexes))
+    return reservations[: behind.get(demand) or next(in_bundles, 0)]
+
+
+def kept_for(state: State, ahead: list[Reservation], demand: Demand, now: float, hosts: set[str]) -> str | None:
     """Of a job that would fit: the reservations that kept it out in the last pass."""
-    reservations, behind = state.outlook
     end = state.endings.end(demand, now)
-    overlapping = [each for each in reservations[: behind.get(demand, 0)] if (each.start or now) < end]
+    overlapping = [each for each in ahead if (each.start or now) < end]
     if not (overlapping := _on(hosts, overlapping)):
         return None
     named = _named("job", list(dict.fromkeys(each.job for each in overlapping)))

@@ -10,7 +10,14 @@ from msgspec.structs import replace
 from gridweb.scheduler.layout import GLOBAL, HOST, LEVELS, QUEUE, Mask
 from gridweb.scheduler.model import ParallelEnvironment
 from gridweb.scheduler.parallel import Room, allocate
-from gridweb.scheduler.policy_words import cap_words, kept_for, kept_in_advance, moment, own_reservation
+from gridweb.scheduler.policy_words import (
+    cap_words,
+    kept_for,
+    kept_in_advance,
+    moment,
+    own_reservation,
+    reservations_ahead,
+)
 from gridweb.scheduler.reservations import Reservations
 from gridweb.scheduler.shapes import OUT, UNLIMITED, Need, Shape, as_array
 from gridweb.scheduler.state import State
@@ -84,8 +91,8 @@ class Inquiry:
         return kept_in_advance(state, demand, self.now, self._hosts_left())
 
     def _kept_for_jobs(self) -> str | None:
-        is_behind = self.demand in self.state.outlook.behind
-        return kept_for(self.state, self.demand, self.now, self._hosts_left()) if is_behind else None
+        ahead = reservations_ahead(self.state, self.demand)
+        return kept_for(self.state, ahead, self.demand, self.now, self._hosts_left()) if ahead else None
 
     def _hosts_left(self) -> set[str]:
         return {self.layout.instances[index].host for index in np.flatnonzero(self.remaining).tolist()}

@@ -15,7 +15,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from gridweb.scheduler.layout import HOST, QUEUE, Cells, Column, Mask
-from gridweb.scheduler.parallel import allocate, fewest_slots, fits
+from gridweb.scheduler.lines import Span
+from gridweb.scheduler.parallel import allocate, fewest_slots, fits, may_fit
 from gridweb.scheduler.shapes import Need, Shape
 from gridweb.scheduler.state import State
 from gridweb.scheduler.stock import SCALE, Draw, Pool
@@ -83,18 +84,20 @@ class Reservations:
         )
 
     def claim(self, demand: Demand, job: int) -> bool:
-        """Returns whether an equal job behind it could get a reservation too."""
+        """Returns whether there would still be room for another, if all claims were granted."""
         self.claims.append((demand, job))
-        return demand.reserve and len(self.made) + len(self.claims) < self.policy.max_reservation
+        return len(self.made) + len(self.claims) < self.policy.max_reservation
 
     def settle(self) -> Iterator[tuple[int, Exception]]:
         """Turn the claims into reservations. Yields each job for which that raised."""
+        if not self.claims:
+            return
         usable, refused = self.state.open(self.now), set()
         for demand, job in self.claims:
             if len(self.made) >= self.policy.max_reservation or demand in refused or (self.made and not demand.reserve):
                 continue
             try:
-                shape = self._scarce(self.state.derived.shapes.of(demand).without_load())
+                shape = self._shape(demand)
                 if self._would_help(demand, shape, usable):
                     self._reserve(demand, job, replace(shape, ranges=fewest_slots(shape)), usable)
                 else:
@@ -102,6 +105,15 @@ class Reservations:
             except Exception as error:
                 yield job, error
         self.claims.clear()
+
+    def would_help_none(self, span: Span) -> bool:
+        """Of a bundle's lines, as things stand."""
+        layout, usable = self.state.layout, self.state.open(self.now)
+        try:
+            never = not may_fit(layout, self._shape(span.least).on_empty_cluster(), usable)
+            return never or fits(layout, self._present(span.most, self._shape(span.most)), usable)
+        except Exception:  # each of the lines will raise it for itself
+            return False
 
     def view(self, shape: Shape, demand: Demand) -> Shape:
         """The shape, with only the room that it can have without delaying a reservation."""
@@ -166,8 +178,9 @@ class Reservations:
 
         return shape.seeing(left)
 
-    def _scarce(self, shape: Shape) -> Shape:
+    def _shape(self, demand: Demand) -> Shape:
         """Without what it has enough of everywhere, whatever is reserved. That need not be looked at for each time."""
+        shape = self.state.derived.shapes.of(demand).without_load()
         slots = shape.slots or shape.ranges[-1][1]
 
         def may_lack(need: Need) -> bool:
@@ -180,11 +193,12 @@ class Reservations:
     def _would_help(self, demand: Demand, shape: Shape, usable: Mask) -> bool:
         """Not if it could never run, or waits only for a load value; nor unasked, if only for its owner's quota."""
         layout = self.state.layout
+        return not fits(layout, self._present(demand, shape), usable) and fits(layout, shape.on_empty_cluster(), usable)
+
+    def _present(self, demand: Demand, shape: Shape) -> Shape:
         if demand.reserve:
-            present = self._during(shape, self.now, self.state.endings.end(demand, self.now))
-        else:
-            present = shape.with_caps(lambda cap: not cap.account.domain.rule.is_personal)
-        return not fits(layout, present, usable) and fits(layout, shape.on_empty_cluster(), usable)
+            return self._during(shape, self.now, self.state.endings.end(demand, self.now))
+        return shape.with_caps(lambda cap: not cap.account.domain.rule.is_personal)
 
     def _reserve(self, demand: Demand, job: int, shape: Shape, usable: Mask) -> None:
         layout, endings = self.state.layout, self.state.endings

@@ -69,7 +69,7 @@ class State:
         self.advance = Advance(self.stock)
         self.closures = Closures(self.layout, self.stock.slots)
         self.preemption = Preemption(self.closures)
-        self.outlook = Outlook([], {})
+        self.outlook = Outlook([], {}, [])
         self.derived = Derived(self.sources, self.quotas)
         self.closed: dict[int, str] = {}  # state letters by instance
         self.closed_mask = self.layout.mask()

@@ -56,8 +56,7 @@ class Line(NamedTuple):
 
     category: int
     demand: Demand
-    jobs: Iterable[WaitingJob]
-    oldest: float | None = None  # no later than its first job's submission; then `jobs` is not read before its turn
+    jobs: Iterable[WaitingJob]  # no iterator, since each pass begins anew
 
 
 class HostStatus(NamedTuple):
@@ -118,6 +117,7 @@ class Outlook(NamedTuple):
 
     reservations: list[Reservation]
     behind: dict[Demand, int]  # for a demand that then found no room, how many of them came before it
+    bundles_behind: list[tuple[Demand, int]]  # the same, and for all that ask for more
 
 
 class Placement(msgspec.Struct, gc=False):

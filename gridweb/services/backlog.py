@@ -1,15 +1,16 @@
 """What waits, and why, by category: jobs that ask for the same have one answer."""
 
+import heapq
 import time
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
 
 from gridweb.database import sql
-from gridweb.dispatch import lines
-from gridweb.dispatch.mirror import up_to_date
+from gridweb.dispatch.mirror import with_lines
 from gridweb.jobs.categories import demand_of
 from gridweb.language.validation import slots_text
 from gridweb.language.values import Complex
@@ -42,16 +43,16 @@ class Backlog(msgspec.Struct):
 
 def waiting_categories(offset: int = 0, limit: int = MOST_EXPLAINED) -> Backlog:
     """Of the jobs that need nothing but room, the oldest first."""
-    with sql.snapshot():
-        heads = sorted(lines.heads(), key=lambda head: head[1].id)
-        chosen = dict(heads[offset : offset + limit])
+    with with_lines() as mirror:
+        fronts = mirror.waiting.lines.fronts
+        oldest = heapq.nsmallest(offset + limit, fronts.values(), key=attrgetter("job.id"))
+        chosen = {front.line.category: front.job for front in oldest[offset:]}
         counts = dict(sql.select_among(COUNTS, chosen))
-    with up_to_date() as mirror:
         found = [
-            judge(mirror.scheduler, category, head.id, head.submitted, counts[category])
-            for category, head in chosen.items()
+            judge(mirror.scheduler, category, job.id, job.submitted, counts[category])
+            for category, job in chosen.items()
         ]
-    return Backlog(len(heads), found)
+        return Backlog(len(fronts), found)
 
 
 def judge(scheduler: Scheduler, category: int, first_job: int, since: float, jobs: int) -> WaitingCategory:

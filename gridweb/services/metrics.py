@@ -12,7 +12,8 @@ from prometheus_client.registry import Collector
 
 from gridweb.alerts.models import Alert
 from gridweb.database import sql
-from gridweb.dispatch import lines, monitor
+from gridweb.dispatch import monitor
+from gridweb.dispatch.mirror import with_lines
 from gridweb.services import health, queues, usage
 from gridweb.services.targets import UNFINISHED_STATES
 
@@ -33,7 +34,8 @@ def _jobs() -> Iterator[Metric]:
     states = dict.fromkeys(("waiting", "held", "error", "running"), 0)
     states.update(sql.select(f"SELECT state, count(*) FROM jobs_job WHERE {UNFINISHED_STATES} GROUP BY state"))
     yield _by("state", "jobs", "Unfinished jobs. An array is one, and is running if any task is.", states)
-    oldest = min((head.submitted for _, head in lines.heads()), default=None)
+    with with_lines() as mirror:
+        oldest = min((top.span.first[0] for top, _ in mirror.waiting.lines.tops()), default=None)
     age = time.time() - oldest if oldest else 0
     yield _one("oldest_waiting_job_age_seconds", "Since the oldest job that needs only room was submitted.", age)
     past = usage.use_by("queue", usage.UseFilter())

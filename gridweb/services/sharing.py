@@ -8,10 +8,10 @@ from msgspec import Meta
 
 from gridweb import wake
 from gridweb.accounts.caller import Caller
-from gridweb.database import sql
-from gridweb.dispatch import lines, share_usage
+from gridweb.cluster.current import current
+from gridweb.dispatch import share_usage
 from gridweb.dispatch.forecasts import forecaster
-from gridweb.dispatch.mirror import up_to_date
+from gridweb.dispatch.mirror import up_to_date, with_lines
 from gridweb.jobs import rows
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.rows import JobRow
@@ -41,8 +41,8 @@ class ReservationInfo(msgspec.Struct):
 
 
 def priorities() -> Priorities:
-    with up_to_date() as mirror, sql.snapshot():
-        return mirror.scheduler.priorities(lines.lines(), time.time())
+    with with_lines() as mirror:
+        return mirror.scheduler.priorities(mirror.waiting.lines, time.time())
 
 
 def priority_of(job: JobRow) -> JobPriority | None:
@@ -66,10 +66,10 @@ def priority_of(job: JobRow) -> JobPriority | None:
 
 def share_tree() -> list[ShareNode]:
     """From the root down, with a leaf for each user whom `default` stands for. Empty if there is no tree."""
-    with up_to_date() as mirror:
-        if not mirror.configuration.cluster.sharing.tree:
-            return []
-        return mirror.scheduler.share_tree(demand_of(category) for category, _ in lines.heads())
+    if not current().cluster.sharing.tree:
+        return []
+    with with_lines() as mirror:
+        return mirror.scheduler.share_tree(demand for demand, _ in mirror.waiting.lines.families)
 
 
 def clear_usage(caller: Caller) -> None:

@@ -79,8 +79,8 @@ class Timed:
         for category, wanted in enumerate(self.demands):
             free = ((job, min(job.tasks, (job.most_live or 99) - live[job.id])) for job in self.waiters(wanted))
             if jobs := [WaitingJob(job.id, job.submitted, tasks) for job, tasks in free if tasks]:
-                lines.append(Line(category, wanted, jobs, jobs[0].submitted))
-        placements = self.scheduler.plan(lines, self.now, 1000).placements
+                lines.append(Line(category, wanted, jobs))
+        placements = self.scheduler.plan(self.scheduler.lines(lines), self.now, 1000).placements
         for each in placements:
             self.jobs[each.job][1] -= 1
             self.runs.append((each.job, (self.demands[each.category], each.grant, self.now)))

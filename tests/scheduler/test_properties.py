@@ -77,9 +77,9 @@ class Simulation:
         lines = []
         for category, each in enumerate(self.demands):
             if own := [job for wanted, job in waiting if wanted is each]:
-                lines.append(Line(category, each, iter(own), rng.choice([None, own[0].submitted])))
+                lines.append(Line(category, each, own))
         limit = rng.choice([3, 100, 100])
-        plan = self.scheduler.plan(lines, self.now, limit)
+        plan = self.scheduler.plan(self.scheduler.lines(lines), self.now, limit)
         assert not plan.broken
         self.live += [(self.demands[each.category], each.grant, self.now) for each in plan.placements]
         placed = [(each.job, each.grant.pe, as_shares(each.grant)) for each in plan.placements]

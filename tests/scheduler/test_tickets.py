@@ -21,7 +21,7 @@ def ranks(scheduler, *demands):
     lines = {}
     for job, wanted in enumerate(demands, 1):
         lines.setdefault(wanted, Line(job, wanted, [])).jobs.append(WaitingJob(job, NOW, 1))
-    priorities = scheduler.priorities(lines.values(), NOW)
+    priorities = scheduler.priorities(scheduler.lines(lines.values()), NOW)
     return priorities, [priorities.waiting(wanted, NOW, job) for job, wanted in enumerate(demands, 1)]
 
 

@@ -95,7 +95,7 @@ def serve(scheduler, *demands, now=NOW, tasks=1, submitted=NOW):
     lines = {}
     for job, wanted in enumerate(demands, 1):
         lines.setdefault(wanted, Line(job, wanted, [])).jobs.append(WaitingJob(job, submitted, tasks))
-    plan = scheduler.plan(lines.values(), now, 1000)
+    plan = scheduler.plan(scheduler.lines(lines.values()), now, 1000)
     assert not plan.broken
     return plan.placements
 
@@ -110,7 +110,7 @@ def verdict(scheduler, wanted, now=NOW):
 
 
 def grants(scheduler, wanted, tasks=1, now=NOW):
-    plan = scheduler.plan([Line(1, wanted, [WaitingJob(1, now, tasks)])], now, 1000)
+    plan = scheduler.plan(scheduler.lines([Line(1, wanted, [WaitingJob(1, now, tasks)])]), now, 1000)
     assert not plan.broken
     return [placement.grant for placement in plan.placements]
 
