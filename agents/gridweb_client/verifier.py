@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import select
 import signal
 import subprocess
@@ -15,6 +16,8 @@ OWN_ROOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "sge_root")
 LARGEST_ANSWER = 4 * 2**20
 LAST_COMPLAINTS = 2000  # bytes of its standard error
 QUIT_SECONDS = 1
+# Another user gets only these of the server's variables: the rest may hold the database's password.
+HARMLESS_VARIABLES = re.compile(r"PATH|LANG|TZ|(LC|SGE)_\w+")
 NOT_RUNNABLE = "is either not a file or not executable"
 
 
@@ -165,6 +168,7 @@ def _identity(user: str | None, env: dict[str, str]) -> dict[str, Any]:
         raise Broken(f'cannot be started: there is no user "{user}"') from None
     if not account or account.pw_uid == os.geteuid():
         return {"env": env}
+    env = {name: value for name, value in env.items() if HARMLESS_VARIABLES.fullmatch(name)}
     env |= {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
     groups = os.getgrouplist(account.pw_name, account.pw_gid)
     return {"env": env, "user": account.pw_uid, "group": account.pw_gid, "extra_groups": groups, "cwd": "/"}

@@ -1,3 +1,7 @@
+import os
+import tempfile
+from pathlib import Path
+
 import pytest
 from msgspec.structs import replace
 
@@ -7,6 +11,7 @@ from gridweb.language.spec import JobSpec
 from gridweb.services import alteration
 from gridweb.services.alerts import list_alerts
 from gridweb.services.submission import submit
+from gridweb_client.verifier import Verifier
 from support.cluster import ALICE, ROOT, targets
 from support.commands import command
 from support.settings import set_global
@@ -49,6 +54,20 @@ def test_the_include_file_edits_lists_and_variables_and_expands_nothing(played, 
     assert spec.env == {"ODD": odd, "a;false": "1", "SEEN": "60 false false", "COPY": odd * 2}
     assert (spec.resources, spec.queues, spec.stdout) == ({"h_rt": "30", "h_vmem": "1G"}, ["all.q"], None)
     assert spec_of(played.submit()).env == {"SEEN": " false false", "COPY": ""}
+
+
+@pytest.mark.skipif(os.geteuid(), reason="needs root, to run it as another user")
+def test_another_users_verifier_is_not_given_the_servers_secrets(monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", "secret")
+    monkeypatch.setenv("SGE_CELL", "cell")
+    with tempfile.TemporaryDirectory() as directory:
+        Path(directory).chmod(0o755)
+        (path := Path(directory, "jsv")).write_text('echo "ERROR $USER:$SGE_CELL:$PGPASSWORD:"; read line')
+        path.chmod(0o755)
+        verifier = Verifier(str(path), "nobody")
+        answer = verifier.verify([], [], 30)
+        verifier.stop(at_once=True)
+    assert answer.failure.endswith(" nobody:cell::")
 
 
 def test_one_process_serves_many_jobs_until_its_file_changes(played, use):
