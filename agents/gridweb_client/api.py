@@ -4,7 +4,7 @@ import json
 import math
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, Unpack, cast
 from urllib.parse import quote, urlencode
 
@@ -227,9 +227,10 @@ def _target(path: str, query: Mapping[str, Any]) -> str:
     for name, value in given.items():
         if isinstance(value, bool):
             given[name] = str(value).lower()
-        elif isinstance(value, Sequence | set) and not isinstance(value, str):
+        elif isinstance(value, Collection) and not isinstance(value, str):
             given[name] = ",".join(map(str, value))
-    return f"/api/v1/{quote(path, safe=IN_URLS)}{'?' * bool(given)}{urlencode(given, safe=',')}"
+    joint = "&" if "?" in path else "?"
+    return f"/api/v1/{quote(path, safe=IN_URLS)}{joint * bool(given)}{urlencode(given, safe=',')}"
 
 
 def _content(answer: Answer) -> Any:

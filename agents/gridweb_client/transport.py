@@ -5,6 +5,7 @@ import os
 import socket
 import ssl
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from urllib.parse import SplitResult, urlsplit
 
@@ -77,7 +78,8 @@ class Transport:
         except OSError as error:
             raise NotSent(error.strerror or str(error)) from None
         try:
-            connection.request(method, urlsplit(url).path + path, body, {**headers, **self._headers})
+            with suppress(ConnectionError, ssl.SSLEOFError):  # a body that is too large is refused before its end
+                connection.request(method, urlsplit(url).path + path, body, {**headers, **self._headers})
             return Answer(connection.getresponse())
         except http.client.HTTPException as error:
             raise OSError(repr(error)) from None

@@ -81,6 +81,20 @@ def test_a_path_may_hold_any_name(client):
     assert [template["name"] for template in client.request("GET", "templates")] == ["día 1"]
 
 
+def test_a_path_may_have_a_query_of_its_own(client):
+    ids = client.submit_many([{"command": "true", "hold": True}] * 3)
+    assert [job["id"] for job in client.pages("jobs?limit=2", state=frozenset({"held"}))] == ids[::-1]
+
+
+def test_a_request_that_is_too_large_is_refused_and_not_repeated(unstarted, monkeypatch):
+    unstarted.start("--tls", "--no-agent")
+    monkeypatch.setenv("GRIDWEB_SOCKET", unstarted.env["GRIDWEB_SOCKET"])
+    token, authority = unstarted.run("gridweb", "token").stdout, str(unstarted.data / "ca.crt")
+    for each in Client("", patience=0), Client(unstarted.url, token, authority, patience=0):
+        with pytest.raises(Refused, match="at most 32 MiB"):
+            each.submit_many([{"script": "#" * 2000}] * 20_000)
+
+
 def test_a_terminal_is_driven_through_the_api(client):
     job = client.submit(command="/bin/dash", use_shell=False, attachment="terminal", env={"N": "6"})
     assert [found["id"] for found in client.request("GET", "terminals")] == [job]
