@@ -22,10 +22,10 @@ def broadcast_ticks(redis_url: str) -> None:
     fanout = Exchange(EXCHANGE, "fanout", durable=False)  # a sender that has not declared it takes it for direct
     app.conf.update(
         task_queues=[Broadcast(EXCHANGE, exchange=fanout)],
-        beat_schedule={TICK: {"task": TICK, "schedule": 1, "options": {"queue": EXCHANGE, "declare": [fanout]}}},
         broker_connection_max_retries=None,
         worker_cancel_long_running_tasks_on_connection_loss=True,
     )
+    app.conf.beat_schedule[TICK]["options"] = {"queue": EXCHANGE, "declare": [fanout]}
     if redis_url:
         app.conf.update(broker_url=redis_url.replace("unix://", "redis+socket://", 1))
         app.conf.broker_transport_options = {"socket_connect_timeout": 2, "socket_keepalive": True}
