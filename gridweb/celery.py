@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from importlib import import_module
 
 from celery import Celery
 
@@ -20,10 +21,9 @@ PERIODS = {  # seconds
     "gridweb.exports.tasks.write_exports": 1,
     "gridweb.upkeep.tasks.keep_up": 5,
 }
-MODULES = sorted({name.rpartition(".")[0] for name in PERIODS})
 
 log = logging.getLogger(__name__)
-app = Celery("gridweb", broker="memory://localhost/", include=MODULES, fixups=[])
+app = Celery("gridweb", broker="memory://localhost/", fixups=[])
 app.conf.update(
     task_ignore_result=True,
     worker_enable_remote_control=False,
@@ -31,6 +31,12 @@ app.conf.update(
     # One message a second, whatever is due: sending and taking it costs more than an idle cluster's timers.
     beat_schedule={TICK: {"task": TICK, "schedule": 1, "options": {"expires": 2}}},
 )
+
+
+def import_tasks() -> None:
+    """Celery's own loader would put the current directory first on the path, whoever may write there."""
+    for name in PERIODS:
+        import_module(name.rpartition(".")[0])
 
 
 class Timers:

@@ -46,7 +46,6 @@ def start(serves: bool = True, may_schedule: bool = True) -> None:
 
 def _start_scheduling() -> None:
     app.set_default()
-    app.loader.import_default_modules()
     quiet: dict[str, Any] = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
     worker = app.WorkController(pool="solo", use_eventloop=False, **quiet)
     beat = Service(app, max_interval=1, scheduler_cls=Ticker)

@@ -1,6 +1,7 @@
 """A whole cluster's server in one process. Import this only once Django is set up."""
 
 import logging
+import multiprocessing
 import os
 import resource
 import signal
@@ -21,6 +22,7 @@ from OpenSSL import SSL
 
 from gridweb.accounts.address import address, server_host
 from gridweb.accounts.caller import Caller
+from gridweb.celery import import_tasks
 from gridweb.cluster.setup import create_cluster, enrol_server
 from gridweb.dispatch import hosts
 from gridweb.server import background, memory, sockets, tls
@@ -57,7 +59,11 @@ def serve(
         agent = background.LocalAgent(data / "agent", socket_path, token)
 
     def ready() -> None:
-        background.start(may_schedule=not options.web_only)
+        try:
+            background.start(may_schedule=not options.web_only)
+        except Exception:  # daphne would say nothing, and take jobs that never start
+            log.exception("cannot start the scheduler")
+            os._exit(1)
         if agent:
             agent.start()
         log.info("serving %s and %s", address.browser_url, socket_path)
@@ -93,12 +99,26 @@ def work() -> None:
 def _database_ready(data: Path) -> AbstractContextManager[None]:
     """Within it, a new cluster's keys may be made."""
     if not settings.DATABASE_URL:
-        call_command("migrate", verbosity=0, skip_checks=True)
+        _migrate()
         return nullcontext()
     from gridweb.server.scaled import startup
 
     startup.prepare(data)
     return startup.shared_files(data)
+
+
+def _migrate() -> None:
+    """In a child, which takes the memory that this needs with it. No connection or thread may exist yet."""
+
+    def migrate() -> None:
+        call_command("migrate", verbosity=0, skip_checks=True)
+        connection.close()
+
+    child = multiprocessing.get_context("fork").Process(target=migrate, name="migration")
+    child.start()
+    child.join()
+    if child.exitcode:
+        sockets.give_up("the database could not be made ready")
 
 
 def _publish_address(options: Namespace, data: Path, socket_path: Path, network: socket.socket) -> tls.Context | None:
@@ -126,6 +146,7 @@ def _tune() -> None:
     if not settings.DATABASE_URL:
         connection.keep_writer()  # type: ignore[attr-defined]
     get_resolver().url_patterns  # noqa: B018  # import every view now
+    import_tasks()
     memory.economise()
 
 

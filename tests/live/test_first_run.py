@@ -40,6 +40,32 @@ def test_what_is_in_use_gets_a_clear_message(cluster):
     assert cluster.run("qconf", "-sql").stdout == "all.q\n"
 
 
+def test_the_server_imports_nothing_from_the_directory_that_it_starts_in(unstarted, tmp_path, monkeypatch):
+    for name in sys.stdlib_module_names:
+        (tmp_path / f"{name}.py").write_text("import os; os._exit(1)")
+    monkeypatch.chdir(tmp_path)
+    unstarted.start()
+    unstarted.run("qsub", "-cwd", "-sync", "y", "-b", "y", "true")
+
+
+@pytest.mark.sqlite
+def test_a_server_that_cannot_schedule_says_so_and_takes_no_jobs(unstarted):
+    broken = "import sys; sys.modules['celery.worker'] = None; from gridweb.server.main import main; main()"
+    options = "--data", unstarted.directory / "broken", "--listen", f"127.0.0.1:{unstarted.port}"
+    done = unstarted.run("python", "-c", broken, "up", *options, check=False)
+    assert done.returncode == 1
+    assert "cannot start the scheduler" in done.stderr and "celery.worker" in done.stderr
+
+
+@pytest.mark.sqlite
+def test_a_server_that_cannot_migrate_does_not_start(unstarted):
+    (data := unstarted.directory / "broken").mkdir()
+    (data / "gridweb.sqlite3").write_text("no database" * 100)
+    done = unstarted.run("gridweb", "up", "--data", data, "--listen", f"127.0.0.1:{unstarted.port}", check=False)
+    assert done.returncode == 1
+    assert "not a database" in done.stderr and done.stderr.endswith("could not be made ready\n")
+
+
 def test_rest_submits_waits_and_reads_output(cluster):
     with cluster.api() as api:
         spec = {"script": "#!/bin/sh\nsleep 0.3; echo out; echo err >&2; exit 4", "workdir": str(cluster.work)}
