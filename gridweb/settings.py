@@ -58,7 +58,7 @@ DATABASES = {
         "OPTIONS": {
             "timeout": 60,
             # Each thread has a connection, whose cache every commit empties, so a large one only takes memory.
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-500",
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=-200",
         },
     }
 }

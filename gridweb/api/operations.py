@@ -3,13 +3,12 @@
 import msgspec
 from django.http import HttpResponse
 from django.urls import path
-from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from rest_framework.request import Request
 
 from gridweb.api.base import Endpoint, OpenEndpoint, query, reply
 from gridweb.api.schema import documented
 from gridweb.checkup import Fault
-from gridweb.services import doctor, health, metrics
+from gridweb.services import doctor, health
 
 
 class HealthQuery(msgspec.Struct, forbid_unknown_fields=True):
@@ -28,6 +27,11 @@ class Metrics(Endpoint):
     schema = None
 
     def get(self, request: Request) -> HttpResponse:
+        # A megabyte, which a site without Prometheus is spared.
+        from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+        from gridweb.services import metrics
+
         return HttpResponse(metrics.exposition(), CONTENT_TYPE_PLAIN_0_0_4)
 
 

@@ -21,7 +21,7 @@ from gridweb.exports.reporting import Report
 from gridweb.jobs.rows import event_batch_end, last_event
 from gridweb.language.reporting import Reporting
 
-BATCH = 6000  # events in one write
+BATCH = 1000  # events in one write, whose records are all in memory at once
 STUCK_SECONDS = 120
 
 Lines = Callable[[int, int], Iterable[str]]  # for the events after the first, up to the second

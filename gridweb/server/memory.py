@@ -9,7 +9,7 @@ from pathlib import Path
 
 M_ARENA_MAX = -8
 LOOK_SECONDS = 1
-GROWTH_BYTES = 4 * 2**20
+GROWTH_BYTES = 2 * 2**20
 QUIET_SHARE = 0.5  # of a core
 
 _libc = ctypes.CDLL(None)
@@ -19,7 +19,7 @@ def economise() -> None:
     """Call once everything is imported, and before the threads start."""
     gc.collect()
     gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
+    gc.set_threshold(4000, 5, 100)
     if hasattr(_libc, "malloc_trim"):  # only glibc has it, and only glibc needs it
         _libc.mallopt(M_ARENA_MAX, 1)  # or each thread keeps for itself the most that it has ever needed
         threading.Thread(target=_give_back, name="memory", daemon=True).start()
