@@ -1,48 +1,61 @@
-"""Django's SQLite backend, with its transactions taking turns."""
+"""Django's SQLite backend, with its transactions taking turns.
+
+Writers wait on a lock instead of in SQLite's sleeping retry loop. That also keeps a commit from overlapping another
+connection's checkpoint, which can corrupt a WAL database before SQLite 3.51.3.
+"""
 
 import sqlite3
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 from django.db.backends.sqlite3 import base
 
 from gridweb.database.sql import MAX_VALUES
-from gridweb.database.turns import Group, turns
+from gridweb.database.turns import Group, TakingTurns, Turns
 
 # A large commit must not spill pages and write them twice, nor a savepoint make a file.
 WRITER_PRAGMAS = "cache_size = -4000", "cache_spill = 8000", "temp_store = MEMORY"
+LARGE_COMMIT = 10_000  # rows
+CHECKPOINT_PAGES = 1000  # as SQLite has it
 
 
-class DatabaseWrapper(base.DatabaseWrapper):
+class SQLiteGroup(Group):
+    def begin(self) -> None:
+        self.connection.execute("BEGIN IMMEDIATE")
+        self._changes_before = self.connection.total_changes
+
+    def is_open(self) -> bool:
+        return bool(self.connection.in_transaction)
+
+    def commit(self) -> None:
+        """A large commit would end in a checkpoint, which its answer need not wait for."""
+        if self.connection is turns.connection and self.connection.total_changes - self._changes_before > LARGE_COMMIT:
+            threading.Thread(target=self._checkpoint, name="checkpoint", daemon=True).start()
+            self.connection.execute("PRAGMA wal_autocheckpoint = 0")
+        super().commit()
+
+    def _checkpoint(self) -> None:
+        with turns.lock, suppress(sqlite3.Error):  # if a group is open or the disk full, a later commit does it
+            self.connection.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
+            self.connection.execute("PRAGMA wal_checkpoint")
+
+
+turns = Turns(SQLiteGroup)
+
+
+class DatabaseWrapper(TakingTurns, base.DatabaseWrapper):
     # Under this name a primary key is the table's own, and needs no index beside it. It has 64 bits all the same.
     data_types = {**base.DatabaseWrapper.data_types, "BigIntegerField": "integer"}
     outages = 0
-    _group: Group | None = None
+    turns = turns
 
     def keep_writer(self) -> None:
         """Write on one connection from now on. SQLite empties a connection's cache whenever another has written."""
         turns.connection = writer = self.get_new_connection(self.get_connection_params())
         for pragma in WRITER_PRAGMAS:
             writer.execute(f"PRAGMA {pragma}")
-
-    def _start_transaction_under_autocommit(self) -> None:
-        with self.wrap_database_errors:
-            self._own = self._open()
-            self._group = turns.begin(self._own)
-        self.connection = self._group.connection
-
-    def _commit(self) -> None:
-        self._end_turn(keep=True)
-
-    def _rollback(self) -> None:
-        self._end_turn(keep=False)
-
-    def _end_turn(self, keep: bool) -> None:
-        if group := self._group:
-            self.connection, self._group = self._own, None
-            with self.wrap_database_errors:
-                turns.end(group, keep)
 
     def fetch(self, statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
         return self._open().execute(statement % (("?",) * len(parameters)), parameters).fetchall()

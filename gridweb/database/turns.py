@@ -1,42 +1,55 @@
-"""This process's writers take turns at SQLite, and those that queue behind each other share one commit.
+"""This process's writers take turns, and those that queue behind each other share one commit."""
 
-They wait on a lock instead of in SQLite's sleeping retry loop. That also keeps a commit from overlapping another
-connection's checkpoint, which can corrupt a WAL database before SQLite 3.51.3.
-"""
-
-import sqlite3
 import sys
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections import deque
+from typing import Any
+
+from django.db.backends.base.base import BaseDatabaseWrapper
 
 # A group takes more writers for as long as a few commits would take, so on a quick disk nobody waits for another.
 GROUP_COMMITS, GROUP_SECONDS = 2, 0.02
 
 
-class Group:
-    """One transaction of SQLite's. Each writer but the first has a savepoint in it."""
+class Group(ABC):
+    """One transaction of the database's. Each writer but the first has a savepoint in it."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        connection.execute("BEGIN IMMEDIATE")
+    def __init__(self, connection: Any) -> None:
         self.connection, self.writers = connection, 1
+        self.begin()
         self.began = time.monotonic()
         self.failure: BaseException | None = None
         self.ended = threading.Event()
 
+    @abstractmethod
+    def begin(self) -> None:
+        """Returns once no other process writes."""
+
+    @abstractmethod
+    def is_open(self) -> bool: ...
+
+    def commit(self) -> None:
+        self.connection.commit()
+
+    def rollback(self) -> None:
+        self.connection.rollback()
+
 
 class Turns:
-    def __init__(self) -> None:
-        self.connection: sqlite3.Connection | None = None  # for all writers, in place of the first one's own
-        self._lock = threading.Lock()
+    def __init__(self, kind: type[Group]) -> None:
+        self.connection: Any = None  # for all writers, in place of the first one's own
+        self._kind = kind
+        self.lock = threading.Lock()
         self._queue: deque[None] = deque()  # a counter that needs no lock
         self._group: Group | None = None
         self._commit_seconds = 0.0
 
-    def begin(self, own: sqlite3.Connection) -> Group:
+    def begin(self, own: Any) -> Group:
         self._queue.append(None)
         try:
-            self._lock.acquire()
+            self.lock.acquire()
         finally:
             self._queue.pop()
         try:
@@ -44,12 +57,14 @@ class Turns:
                 self._group.connection.execute("SAVEPOINT turn")
                 self._group.writers += 1
             else:
-                self._group = Group(self.connection or own)
+                self._group = self._kind(self.connection or own)
             return self._group
         except BaseException as error:
-            if self._group:
-                self._close(self._group, error)
-            self._lock.release()
+            try:
+                if self._group:
+                    self._close(self._group, error)
+            finally:
+                self.lock.release()
             raise
 
     def end(self, group: Group, keep: bool) -> None:
@@ -59,16 +74,17 @@ class Turns:
         except BaseException as error:
             self._close(group, error)
         finally:
-            self._lock.release()
+            self.lock.release()
         group.ended.wait()
         if keep and group.failure:
-            kind = type(group.failure) if isinstance(group.failure, sqlite3.Error) else sqlite3.OperationalError
+            is_its_own = isinstance(group.failure, group.connection.Error)
+            kind = type(group.failure) if is_its_own else group.connection.OperationalError
             raise kind(str(group.failure)) from group.failure
 
     def _leave(self, group: Group, keep: bool) -> None:
         connection = group.connection
-        if not connection.in_transaction:  # SQLite rolls all back for some errors, such as a full disk
-            raise sys.exception() or sqlite3.OperationalError("the transaction was rolled back")
+        if not group.is_open():  # some errors undo it all, such as a full disk or a lost connection
+            raise sys.exception() or connection.OperationalError("the transaction was rolled back")
         if group.writers > 1:
             if not keep:
                 connection.execute("ROLLBACK TO turn")
@@ -78,16 +94,38 @@ class Turns:
             return
         now = time.monotonic()
         if not self._queue or now - group.began > min(GROUP_COMMITS * self._commit_seconds, GROUP_SECONDS):
-            connection.commit()
+            group.commit()
             self._commit_seconds += (time.monotonic() - now - self._commit_seconds) / 8  # some write nothing
             self._close(group)
 
     def _close(self, group: Group, failure: BaseException | None = None) -> None:
         self._group, group.failure = None, failure
         try:
-            group.connection.rollback()
+            group.rollback()
         finally:
             group.ended.set()
 
 
-turns = Turns()
+class TakingTurns(BaseDatabaseWrapper):
+    """For the length of its transaction, a thread's connection is its group's."""
+
+    turns: Turns
+    _group: Group | None = None
+
+    def _start_transaction_under_autocommit(self) -> None:
+        self._own = self.connection
+        with self.wrap_database_errors:
+            self._group = self.turns.begin(self._own)
+        self.connection = self._group.connection
+
+    def _commit(self) -> None:
+        self._end_turn(keep=True)
+
+    def _rollback(self) -> None:
+        self._end_turn(keep=False)
+
+    def _end_turn(self, keep: bool) -> None:
+        if group := self._group:
+            self.connection, self._group = self._own, None
+            with self.wrap_database_errors:
+                self.turns.end(group, keep)

@@ -2,14 +2,18 @@
 
 import random
 import sqlite3
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
+from gridweb.database import base
 from gridweb.database import turns as module
+from gridweb.database.base import SQLiteGroup
 from gridweb.database.fullness import disk_full
+from support.processes import eventually
 
 TABLES = """
     PRAGMA journal_mode=WAL;
@@ -19,7 +23,7 @@ TABLES = """
 
 class Database:
     def __init__(self, path):
-        self.path, self.turns, self.commits = path, module.Turns(), 0
+        self.path, self.turns, self.commits = path, module.Turns(SQLiteGroup), 0
         with closing(self.connect()) as connection:
             connection.executescript(TABLES)
 
@@ -103,3 +107,22 @@ def test_a_crowd_stores_exactly_what_it_keeps(database):
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(database.write, range(300), keeps))
     assert database.stored() == {number for number, keep in enumerate(keeps) if keep}
+
+
+def test_a_large_commit_leaves_its_checkpoint_to_another_thread(database, monkeypatch):
+    monkeypatch.setattr(base, "turns", database.turns)
+    monkeypatch.setattr(base, "LARGE_COMMIT", 0)
+    writer = database.turns.connection = database.connect()
+    may_go = threading.Event()
+
+    def pause(statement):
+        if statement == "PRAGMA wal_checkpoint":
+            may_go.wait(60)
+
+    writer.set_trace_callback(pause)
+    database.write(1, filler="x" * 5_000_000)
+    assert database.path.stat().st_size < 100_000
+    may_go.set()
+    eventually(lambda: database.path.stat().st_size > 5_000_000)
+    with database.turns.lock:
+        assert writer.execute("PRAGMA wal_autocheckpoint").fetchall() == [(base.CHECKPOINT_PAGES,)]

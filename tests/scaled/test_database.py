@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext, suppress
 
 import pytest
-from django.db import InternalError, ProgrammingError, connection, transaction
+from django.db import InternalError, OperationalError, ProgrammingError, connection, transaction
 
-from gridweb.database import dialect, fence, sql
+from gridweb.database import dialect, fence, sql, turns
 from gridweb.database.board import board
 from gridweb.dispatch import cycle, mirror
 from gridweb.dispatch.cycle import run_cycle
@@ -22,6 +22,7 @@ from gridweb.saved.models import JobTemplate
 from gridweb.services import advance
 from gridweb_agent.wire import FileReply, RunKey, encode
 from support.cluster import ROOT
+from support.processes import eventually
 
 AWKWARD = "\\", "\\u", "u", "d", '"', "\0", "\udc80", "\U0001f600", "ß", "ü", "0000", "%s", "'"
 
@@ -94,6 +95,71 @@ def test_ids_are_committed_in_order(db):
             if done:
                 break
     assert seen == list(range(121))
+
+
+@pytest.fixture
+def sharing_a_commit(db, monkeypatch):
+    """Runs each piece of work in a transaction, behind one that counts "first". Gives each one's exception, or None."""
+    monkeypatch.setattr(turns, "GROUP_SECONDS", 60)
+    monkeypatch.setattr(connection.turns, "_commit_seconds", 60)  # a slow disk
+
+    def write(work):
+        with closing(connection):
+            work()
+
+    def share(*works):
+        futures = []
+
+        @transaction.atomic
+        def first():
+            sql.advance("first")
+            for work in works:
+                futures.append(threads.submit(write, work))
+                eventually(lambda: len(connection.turns._queue) == len(futures))
+
+        with ThreadPoolExecutor(1 + len(works)) as threads:
+            failure = threads.submit(write, first).exception()
+        return [failure, *(future.exception() for future in futures)]
+
+    return share
+
+
+def test_writers_share_a_commit_before_which_nobody_sees_their_work(sharing_a_commit):
+    @transaction.atomic
+    def keep():
+        assert "first" in sql.counters() and on_another_thread(sql.counters) == {}
+        sql.advance("kept")
+        transaction.on_commit(lambda: on_another_thread(sql.counters)["kept"])
+
+    @transaction.atomic
+    def fail():
+        sql.advance("failed")
+        sql.execute("SELECT nonsense")
+
+    failures = sharing_a_commit(keep, *[fail] * 4, keep)
+    assert [failure is None for failure in failures] == [True, True, *[False] * 4, True]
+    assert sql.counters() == {"first": 1, "kept": 2}
+
+
+@pytest.mark.postgresql
+def test_a_connection_that_is_lost_fails_all_who_shared_it(sharing_a_commit, postgresql):
+    @transaction.atomic
+    def cut_off():
+        ((pid,),) = sql.select("SELECT pg_backend_pid()")
+        postgresql.run(f"SELECT pg_terminate_backend({pid}, 60000)")
+
+    assert [isinstance(failure, OperationalError) for failure in sharing_a_commit(cut_off)] == [True, True]
+    with transaction.atomic():
+        assert sql.counters() == {}
+
+
+@pytest.mark.postgresql
+def test_a_replaced_scheduler_is_fenced_off_from_a_shared_commit(sharing_a_commit):
+    lease = fence.Lease()
+    lease.gain(sql.advance(fence.EPOCH, 2)[0])
+    stale = transaction.atomic(lambda: sql.advance("stale"))
+    assert sharing_a_commit(lambda: lease.act(stale)) == [None, None]
+    assert sql.counters() == {fence.EPOCH: 2, "first": 1}
 
 
 def test_a_snapshot_sees_one_moment_and_blocks_no_writer(db):

@@ -1,7 +1,7 @@
 """Django's PostgreSQL backend, made to keep what the code relies on in SQLite.
 
-Writers take turns on one advisory lock, so ids commit in order. Text has no length limit and sorts by code point.
-A connection that the server has closed is replaced before it is used.
+Processes take turns at writing on one advisory lock, so ids commit in order. Text has no length limit and sorts by
+code point. A connection that the server has closed is replaced before it is used.
 """
 
 import logging
@@ -9,7 +9,7 @@ import re
 import select
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -23,6 +23,7 @@ from psycopg.pq import TransactionStatus
 
 from gridweb.database import fence
 from gridweb.database.postgresql.pulse import TURN, pulse
+from gridweb.database.turns import Group, TakingTurns, Turns
 
 TEXTS = dict.fromkeys(("CharField", "TextField"), "text")
 SQLITE_HINTS = re.compile(r" INDEXED BY \w+|\bCROSS (?=JOIN \w+( \w+)? ON )|(?<![\w)])\+(?=[a-z])(?!id\b)")
@@ -31,6 +32,7 @@ SESSION = """
     SET jit = off; SET enable_seqscan = off; SET random_page_cost = 1.1;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
+BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({TURN})"
 COMPLAINT_SECONDS = 10
 
 log = logging.getLogger(__name__)
@@ -71,11 +73,28 @@ class SchemaEditor(schema.DatabaseSchemaEditor):
         """In this collation the plain index serves LIKE too."""
 
 
-class DatabaseWrapper(base.DatabaseWrapper):
+class PostgreSQLGroup(Group):
+    def begin(self) -> None:
+        try:
+            self.connection.execute(BEGIN, prepare=False)
+        except BaseException:
+            self.rollback()
+            raise
+
+    def is_open(self) -> bool:
+        return self.connection.info.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR)
+
+    def rollback(self) -> None:
+        with suppress(psycopg.OperationalError):  # the connection is lost, and the transaction with it
+            self.connection.rollback()
+
+
+class DatabaseWrapper(TakingTurns, base.DatabaseWrapper):
     data_types = {**base.DatabaseWrapper.data_types, **TEXTS, "IntegerField": "bigint"}
     data_types_suffix = {**base.DatabaseWrapper.data_types_suffix, **dict.fromkeys(TEXTS, 'COLLATE "C"')}
     SchemaEditorClass = SchemaEditor
     outages = 0
+    turns = Turns(PostgreSQLGroup)
     _is_reading = False
 
     @cached_property
@@ -91,7 +110,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return connection
 
     def ensure_connection(self) -> None:
-        if self.connection is not None and not (self.in_atomic_block or self._is_reading) and self._was_hung_up_on():
+        if self.connection is not None and not (self._group or self._is_reading) and self._was_hung_up_on():
             self.connection.close()
             self.connection = None
         super().ensure_connection()
@@ -105,17 +124,17 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return bool(news.poll(0))
 
     def _start_transaction_under_autocommit(self) -> None:
-        self._run(f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({TURN})")
+        super()._start_transaction_under_autocommit()
         try:
             fence.check(self.fetch)
         except BaseException:
-            self._rollback()  # type: ignore[attr-defined]
+            self._rollback()
             raise
 
     def _commit(self) -> None:
         if self.connection.info.transaction_status == TransactionStatus.INERROR:  # COMMIT would roll back in silence
             raise InternalError("a statement of this transaction has failed")
-        super()._commit()  # type: ignore[misc]
+        super()._commit()
 
     def fetch(self, statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
         self.ensure_connection()
