@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from gridweb.database import sql
 from gridweb.dispatch import leases, monitor, suspensions
-from gridweb.dispatch.mirror import Mirror, up_to_date
+from gridweb.dispatch.mirror import Mirror, caught_up, turn
 from gridweb.jobs import rows, transitions
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.changes import changing
@@ -23,32 +23,25 @@ IN_LINES = f"{rows.JOBS} WHERE ready AND category_id IN ({{}})"
 def run_cycle() -> bool:
     """Returns whether it got through all there was to do."""
     stopwatch = monitor.Stopwatch()
-    with up_to_date() as mirror:
-        stopwatch.lap("catch up")
-        complete = _schedule(mirror, stopwatch)
+    with turn():
+        with sql.snapshot():
+            mirror = caught_up()
+            stopwatch.lap("catch up")
+            if not mirror.has_read_lines():
+                return False
+            stopwatch.lap("read")
+            now, categories = time.time(), len(mirror.lines.fronts)
+            plan = mirror.scheduler.plan(mirror.lines, now, max(MAX_STARTS, len(mirror.configuration.cluster.hosts)))
+            impatient = mirror.lines.immediate if plan.complete else ()
+            immediate = [JobRow(*row) for row in sql.select_among(IN_LINES, impatient)]
+        stopwatch.lap("match")
+        runs = _commit(mirror, plan, immediate, now) if plan.placements or plan.broken or immediate else []
+        stopwatch.lap("commit")
+        if categories:
+            monitor.note(mirror.configuration.settings, now, stopwatch, categories, runs)
         mirror.share_outlook()
         if mirror.scheduler.may_suspend:
             suspensions.enforce(mirror)
-    return complete
-
-
-def _schedule(mirror: Mirror, stopwatch: monitor.Stopwatch) -> bool:
-    now = time.time()
-    with sql.snapshot():
-        if not mirror.waiting.catch_up():
-            return False
-        lines = mirror.waiting.lines
-        if not lines.fronts:
-            mirror.scheduler.rest()
-            return True
-        stopwatch.lap("read")
-        plan = mirror.scheduler.plan(lines, now, max(MAX_STARTS, len(mirror.configuration.cluster.hosts)))
-        impatient = lines.immediate if plan.complete else ()
-        immediate = [JobRow(*row) for row in sql.select_among(IN_LINES, impatient)]
-    stopwatch.lap("match")
-    runs = _commit(mirror, plan, immediate, now) if plan.placements or plan.broken or immediate else []
-    stopwatch.lap("commit")
-    monitor.note(mirror.configuration.settings, now, stopwatch, len(lines.fronts), runs)
     return plan.complete and len(runs) == len(plan.placements)
 
 
@@ -63,7 +56,8 @@ def _commit(mirror: Mirror, plan: Plan, immediate: list[JobRow], now: float) -> 
         ledger.now = now
         if mirror.may_commit():
             runs = _dispatch(ledger, mirror, by_job)
-            _turn_away(ledger, plan, no_room)
+            if plan.broken or no_room:
+                _turn_away(ledger, plan, no_room)
     for refused in *by_job.values(), *no_room.values():
         for placement in refused:
             mirror.scheduler.release(demand_of(placement.category), placement.grant, now)

@@ -8,7 +8,6 @@ from functools import lru_cache
 import msgspec
 
 from gridweb.database import sql
-from gridweb.jobs import rows
 from gridweb.jobs.categories import demands_of
 from gridweb.jobs.progress import Progress
 from gridweb.scheduler.lines import Lines
@@ -68,29 +67,29 @@ class Follower:
     """Keeps lines in step with the database. An event of a job makes it read that job's line again."""
 
     def __init__(self, lines: Lines, max_aj_instances: int) -> None:
-        self.lines = lines
+        self._lines = lines
         self._max_aj_instances = max_aj_instances
         self._last_event, self._all_read_at = 0, -math.inf
         self._led_by: dict[int, int] = {}  # categories by their first job, which may since have moved to another
         self._read: list[Waiting] = []  # and not yet taken in; the oldest last
 
-    def catch_up(self) -> bool:
+    def catch_up(self, last_event: int) -> bool:
         """In a snapshot. False if there is more to do: then the lines are of no use yet."""
         if is_fresh := not self._read:
-            self._read_changes()
+            self._read_changes(last_event)
         taken, self._read[-MOST_AT_ONCE:] = self._read[: -MOST_AT_ONCE - 1 : -1], []
         demands = demands_of(each.category for each in taken)
         for each in taken:
             self._forget_leader(each.category)
             self._led_by[each.first.id] = each.category
-            self.lines.put(Line(each.category, demands[each.category], each))
+            self._lines.put(Line(each.category, demands[each.category], each))
         return is_fresh and not self._read
 
-    def _read_changes(self) -> None:
-        fronts, last_event, now = self.lines.fronts, rows.last_event(), time.time()
+    def _read_changes(self, last_event: int) -> None:
+        fronts, now = self._lines.fronts, time.time()
         # With more events than lines, it is less work to read all.
         if 0 <= last_event - self._last_event <= len(fronts) and now - self._all_read_at < TRUSTED_SECONDS:
-            changed = sql.select(CHANGED, [self._last_event])
+            changed = sql.select(CHANGED, [self._last_event]) if last_event > self._last_event else []
             stale = {each for job, category in changed for each in (category, self._led_by.get(job, category))}
             heads = sql.select_among(SOME_HEADS, stale)
         else:
@@ -103,10 +102,10 @@ class Follower:
                 self._read.append(waiting)
         for category in stale:
             self._forget_leader(category)
-            self.lines.remove(category)
+            self._lines.remove(category)
 
     def _forget_leader(self, category: int) -> None:
-        if (front := self.lines.fronts.get(category)) and self._led_by.get(front.job.id) == category:
+        if (front := self._lines.fronts.get(category)) and self._led_by.get(front.job.id) == category:
             del self._led_by[front.job.id]
 
 

@@ -34,7 +34,8 @@ class Mirror:
     def __init__(self, configuration: Configuration, last_run: int, live: Iterable[RunRow] | None = None) -> None:
         self.configuration = configuration
         self.scheduler = Scheduler(configuration.cluster)
-        self.waiting = Follower(self.scheduler.lines(), configuration.settings.max_aj_instances)
+        self.lines = self.scheduler.lines()
+        self._follower = Follower(self.lines, configuration.settings.max_aj_instances)
         self.last_run = last_run
         self.live: dict[int, Booking] = {}  # what is booked for each run
         self._last_event = rows.last_event()
@@ -92,6 +93,10 @@ class Mirror:
         if self.configuration.cluster.sharing.tree:
             self._read_usage((self._ended, counters.get(share_usage.CLEARED, 0)))
 
+    def has_read_lines(self) -> bool:
+        """Only those who need them pay for them. In the snapshot in which it caught up; it may take several turns."""
+        return self._follower.catch_up(self._last_event)
+
     def share_outlook(self) -> None:
         """After a pass: the other servers' reasons for waiting speak of what it has reserved."""
         if (outlook := self.scheduler.outlook) != self._shared_outlook:
@@ -126,26 +131,42 @@ def is_in_use() -> bool:
 
 
 @contextmanager
-def up_to_date() -> Iterator[Mirror]:
-    """The mirror, for one thread at a time. A cycle commits while it holds this, so never ask inside a transaction."""
+def turn() -> Iterator[None]:
+    """At the mirror, for one thread at a time. A cycle commits in its turn, so never ask inside a transaction."""
     global _mirror
     with _lock:
-        mirror, _mirror = _mirror, None  # an exception leaves none behind
+        try:
+            yield
+        except BaseException:
+            _mirror = None
+            raise
+
+
+def caught_up() -> Mirror:
+    """In a snapshot that began within a turn."""
+    global _mirror
+    counters = sql.counters()
+    if _mirror is None or not _mirror.is_current(counters):
+        _mirror = None  # it need not be kept while the next is built
+        _mirror = Mirror(current(), counters.get(RUN_IDS, 0))
+    _mirror.catch_up(counters)
+    return _mirror
+
+
+@contextmanager
+def up_to_date() -> Iterator[Mirror]:
+    with turn():
         with sql.snapshot():
-            counters = sql.counters()
-            if mirror is None or not mirror.is_current(counters):
-                mirror = Mirror(current(), counters.get(RUN_IDS, 0))
-            mirror.catch_up(counters)
+            mirror = caught_up()
         yield mirror
-        _mirror = mirror
 
 
 @contextmanager
 def with_lines() -> Iterator[Mirror]:
     """The same, in a snapshot with which its lines agree."""
     while True:
-        with up_to_date() as mirror, sql.snapshot():
-            if mirror.waiting.catch_up():
+        with turn(), sql.snapshot():
+            if (mirror := caught_up()).has_read_lines():
                 yield mirror
                 return
         time.sleep(TURN_SECONDS)

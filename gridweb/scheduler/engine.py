@@ -8,7 +8,7 @@ make the ordering of the lines; reservations, on a timeline, leave later jobs le
 virtual time.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from gridweb.scheduler import inspection
 from gridweb.scheduler.access import admits_user
@@ -80,6 +80,9 @@ class Scheduler:
 
     def plan(self, lines: Lines, now: float, limit: int) -> Plan:
         """Place up to `limit` tasks, and book them as started `now`. If reading a line raises, nothing is booked."""
+        if not lines.fronts:
+            self._state.outlook = Outlook([], {}, [])
+            return Plan([], {}, True)
         return Pass(self._state, now, limit).run(lines)
 
     def forecast(
@@ -91,10 +94,6 @@ class Scheduler:
     def expected_end(self, run: Booking, now: float) -> float | None:
         """None if it has no run time, or has outlived it. It changes nothing, so any thread may ask at any time."""
         return self._state.expected_end(run, now)
-
-    def rest(self) -> None:
-        """In place of a pass, when no job waits."""
-        self._state.outlook = Outlook([], {}, [])
 
     @property
     def outlook(self) -> Outlook:
@@ -125,7 +124,13 @@ class Scheduler:
         return holders.describe_tree(set(map(holders.party, waiting)))
 
     def explain(self, demand: Demand, now: float) -> Explanation:
-        return Inquiry(self._state, demand, now).explain()
+        return next(self.explain_each([demand], now))
+
+    def explain_each(self, demands: Iterable[Demand], now: float) -> Iterator[Explanation]:
+        """Nothing may change while it is read."""
+        state = self._state
+        loads, available = state.derived.formula.everywhere(), state.available(now)
+        return (Inquiry(state, demand, now, loads, available).explain() for demand in demands)
 
     def instance_status(self, now: float) -> list[InstanceStatus]:
         """In the order of the cluster's instances."""

@@ -5,6 +5,7 @@ instance. A column has one value for each place, NaN where there is none; a mask
 """
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -79,4 +80,12 @@ class Layout:
         return mask
 
     def names(self, mask: Mask) -> list[str]:
-        return sorted(self.instances[index].name for index in np.flatnonzero(mask).tolist())
+        names, order = self._in_order_of_name
+        chosen: list[str] = names[mask[order]].tolist()
+        return chosen
+
+    @cached_property
+    def _in_order_of_name(self) -> tuple[NDArray[np.object_], Indexes]:
+        names = np.array([each.name for each in self.instances], object)
+        order = names.argsort()
+        return names[order], order

@@ -7,9 +7,9 @@ from operator import is_
 import numpy as np
 from msgspec.structs import replace
 
-from gridweb.scheduler.layout import GLOBAL, HOST, LEVELS, QUEUE, Mask
+from gridweb.scheduler.layout import GLOBAL, HOST, LEVELS, QUEUE, Column, Mask
 from gridweb.scheduler.model import ParallelEnvironment
-from gridweb.scheduler.parallel import Room, allocate
+from gridweb.scheduler.parallel import Room, allocate, fits
 from gridweb.scheduler.policy_words import (
     cap_words,
     kept_for,
@@ -29,13 +29,13 @@ CLOSED = {"d": "disabled", "s": "suspended", "E": "in the error state"}
 
 
 class Inquiry:
-    def __init__(self, state: State, demand: Demand, now: float) -> None:
+    def __init__(self, state: State, demand: Demand, now: float, loads: Column, available: Mask) -> None:
         self.state = state
         self.layout = state.layout
         self.demand = demand
         self.now = now
-        self.loads = state.derived.formula.everywhere()
-        self.available = state.available(now)
+        self.loads = loads
+        self.available = available
         self.shape = state.derived.shapes.of(demand)
         self.empty_shape = self.shape.on_empty_cluster()
         if id := demand.advance_reservation:
@@ -114,6 +114,8 @@ class Inquiry:
         return f"{causes[-1].text} (in {share}; the rest are out for other reasons)"
 
     def _fits(self, shape: Shape, usable: Mask) -> bool:
+        if shape.slots:  # then the hosts' order makes no difference
+            return fits(self.layout, shape, usable)
         return allocate(self.layout, shape, usable, self.loads) is not None
 
     def _blame(self, out: Mask, text: str) -> None:
@@ -155,7 +157,7 @@ class Inquiry:
     def _blame_needs(self, shape: Shape, empty: bool) -> None:
         for level in LEVELS:
             places, slots = self.layout.places_at[level], self._least_slots(level)
-            for need in shape.needs:
+            for need in (need for need in shape.needs if level in need.source.levels):
                 out = need.refusing(slots)[places] & self.remaining
                 only_master = need.per == "job" and not shape.slots
                 if not out.any() or (only_master and (self.remaining & ~out).any()):

@@ -44,7 +44,7 @@ class Backlog(msgspec.Struct):
 def waiting_categories(offset: int = 0, limit: int = MOST_EXPLAINED) -> Backlog:
     """Of the jobs that need nothing but room, the oldest first."""
     with with_lines() as mirror:
-        fronts = mirror.waiting.lines.fronts
+        fronts = mirror.lines.fronts
         oldest = heapq.nsmallest(offset + limit, fronts.values(), key=attrgetter("job.id"))
         chosen = {front.line.category: front.job for front in oldest[offset:]}
         counts = dict(sql.select_among(COUNTS, chosen))

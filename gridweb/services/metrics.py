@@ -35,7 +35,7 @@ def _jobs() -> Iterator[Metric]:
     states.update(sql.select(f"SELECT state, count(*) FROM jobs_job WHERE {UNFINISHED_STATES} GROUP BY state"))
     yield _by("state", "jobs", "Unfinished jobs. An array is one, and is running if any task is.", states)
     with with_lines() as mirror:
-        oldest = min((top.span.first[0] for top, _ in mirror.waiting.lines.tops()), default=None)
+        oldest = min((top.span.first[0] for top, _ in mirror.lines.tops()), default=None)
     age = time.time() - oldest if oldest else 0
     yield _one("oldest_waiting_job_age_seconds", "Since the oldest job that needs only room was submitted.", age)
     past = usage.use_by("queue", usage.UseFilter())

@@ -42,7 +42,7 @@ class ReservationInfo(msgspec.Struct):
 
 def priorities() -> Priorities:
     with with_lines() as mirror:
-        return mirror.scheduler.priorities(mirror.waiting.lines, time.time())
+        return mirror.scheduler.priorities(mirror.lines, time.time())
 
 
 def priority_of(job: JobRow) -> JobPriority | None:
@@ -69,7 +69,7 @@ def share_tree() -> list[ShareNode]:
     if not current().cluster.sharing.tree:
         return []
     with with_lines() as mirror:
-        return mirror.scheduler.share_tree(demand for demand, _ in mirror.waiting.lines.families)
+        return mirror.scheduler.share_tree(demand for demand, _ in mirror.lines.families)
 
 
 def clear_usage(caller: Caller) -> None:

@@ -22,7 +22,7 @@ QUERIES = {
     "/jobs?owner=*&project=nothing": 7,
     "/jobs?owner=*&name=nothing*": 7,
     "/jobs?sort=name": 13,
-    "/jobs/1": 39,
+    "/jobs/1": 35,
     "/jobs/2": 26,
     "/history": 9,
     "/history?owner=carol&by=day": 10,

@@ -177,6 +177,7 @@ def test_a_cycle_asks_the_same_number_of_queries_however_many_jobs_wait(played):
     played.submit(tasks="1-9")
     played.settle()
     run_cycle()
+    played.submit()
     few = queries()
     for _ in range(200):
         played.submit()

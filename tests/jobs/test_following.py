@@ -1,4 +1,4 @@
-"""The lines that the mirror keeps follow the database, at the cost of what has changed."""
+"""The lines that the mirror keeps follow the database, and many categories cost few reads."""
 
 import random
 import time
@@ -10,8 +10,9 @@ from gridweb.dispatch import lines, mirror
 from gridweb.dispatch.cycle import run_cycle
 from gridweb.jobs import rows
 from gridweb.language.spec import JobSpec
-from gridweb.services import alteration, control, submission
+from gridweb.services import alteration, control, reasons, submission
 from support.cluster import ALICE, ROOT, targets
+from support.commands import command
 from support.statements import statements
 
 
@@ -22,7 +23,7 @@ def submit_differing(count, unit="T"):
 
 def kept():
     with mirror.with_lines() as own:
-        fronts = own.waiting.lines.fronts.items()
+        fronts = own.lines.fronts.items()
         return {category: [(job.id, job.tasks) for job in front.line.jobs] for category, front in fronts}
 
 
@@ -118,3 +119,27 @@ def test_lines_that_were_left_alone_for_long_are_all_read_again(played, monkeypa
     with statements() as run:
         kept()
     assert sum("RECURSIVE" in statement for statement in run) == 1
+
+
+def test_the_reasons_of_jobs_that_all_differ_take_a_few_reads(played):
+    def reads(count):
+        ids = submit_differing(count)
+        for job in ids:
+            played.submit(after=[job])
+        with statements() as run:
+            said = command("qstat -j").out
+        assert f"It waits for job {ids[-1]} to end.\n\t{ids[-1] + count}" in said
+        assert said.count("It can never run") == count
+        return len(run)
+
+    reads(1)
+    assert reads(2) == reads(30)
+
+
+def test_a_cycle_gets_its_turn_while_many_reasons_are_worked_out(played, monkeypatch):
+    submit_differing(7)
+    held_while_resting = []
+    monkeypatch.setattr(reasons, "MOST_AT_ONCE", 3)
+    monkeypatch.setattr(time, "sleep", lambda seconds: held_while_resting.append(mirror.is_in_use()))
+    assert list(reasons.ids_by_reason(rows.jobs_where("TRUE")).values()) == [[job] for job in range(1, 8)]
+    assert held_while_resting == [False, False]

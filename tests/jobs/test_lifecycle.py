@@ -55,7 +55,7 @@ def test_an_array_at_max_aj_instances_lends_its_reason_to_no_other_job(played):
     array = played.submit(tasks="1-6")
     played.settle()
     behind = played.submit()
-    assert [why.standing for why in why_each_waits(map(played.job, (array, behind)))] == ["limited", "runnable"]
+    assert [why.standing for why in why_each_waits([played.job(array), played.job(behind)])] == ["limited", "runnable"]
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,8 @@ from gridweb.services import jobs
 from gridweb.services.descriptions import describe_job
 from gridweb.services.estimates import estimate
 from gridweb.services.jobs import Job
-from gridweb.services.reasons import why_each_waits
-from gridweb.services.targets import unfinished
+from gridweb.services.reasons import ids_by_reason, why_each_waits
+from gridweb.services.targets import unfinished, unfinished_of
 
 MAX_PLACEMENTS = 10  # of an array's runs, those whose placement is explained
 
@@ -44,7 +44,7 @@ def show(call: Call, arguments: Arguments) -> None:
 
 
 def _with_reasons(found: list[Job]) -> Iterator[tuple[Job, list[str]]]:
-    for job, why in zip(found, why_each_waits(job.row for job in found), strict=True):
+    for job, why in zip(found, why_each_waits([job.row for job in found]), strict=True):
         live = [run for run in job.runs if run.ended_at is None][:MAX_PLACEMENTS]
         placed = [
             f"{f'Task {run.task}' if job.row.is_array else 'It'} went to {run.queue}@{run.host}: {run.why}"
@@ -79,11 +79,7 @@ def _usage(used: dict[str, float]) -> str:
 
 
 def _show_reasons(call: Call, arguments: Arguments) -> None:
-    rows = jobs.unfinished_jobs(check_users(arguments.entries("-u"), call.caller.name) or ["*"]).jobs
-    waiting: dict[str, list[int]] = {}
-    for row, why in zip(rows, why_each_waits(rows), strict=True):
-        if why:
-            waiting.setdefault(why.summary, []).append(row.id)
+    waiting = ids_by_reason(unfinished_of(check_users(arguments.entries("-u"), call.caller.name) or ["*"]))
     if "-json" in arguments:
         call.say(as_json([{"why": summary, "jobs": ids} for summary, ids in waiting.items()]))
     elif "-xml" in arguments:
