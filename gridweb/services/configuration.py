@@ -23,7 +23,7 @@ from gridweb.cluster.kinds.hosts import ADMIN_HOST, COMPLEX, HOST
 from gridweb.cluster.kinds.people import ACCESS_LIST, PROJECT
 from gridweb.cluster.kinds.queues import CHECKPOINT, PE, QUEUE
 from gridweb.dispatch import hosts, queue_states
-from gridweb.jobs.holdings import holdings
+from gridweb.jobs.holdings import Holdings
 from gridweb.language.configuration.types import HostOrGroup
 from gridweb.language.errors import Conflict, Invalid, NotFound
 from gridweb.services.permissions import require_manager, require_operator
@@ -249,11 +249,10 @@ def _planned_change(
 
 def _check_nothing_is_stranded(planned: Plan) -> None:
     risks = [each for each in planned.differences if each.action == "removed" or _changes_meaning(each)]
-    if not risks:
-        return
-    held = holdings()
-    used = {QUEUE: held.running_queues, HOST: held.running_hosts, PE: held.pes, COMPLEX: held.resources}
-    used |= {PROJECT: held.projects, CHECKPOINT: held.checkpoints}
+    held = Holdings()
+    users = {QUEUE: held.running_queues, HOST: held.running_hosts, PE: held.pes, COMPLEX: held.resources}
+    users |= {PROJECT: held.projects, CHECKPOINT: held.checkpoints}
+    used = {kind: users[kind]() for kind in users.keys() & {each.kind for each in risks}}
     for each in risks:
         if each.name in used.get(each.kind, ()):
             what = "it cannot be deleted" if each.action == "removed" else "its type and consumable cannot change"

@@ -12,7 +12,7 @@ from gridweb.cluster.kinds.people import ACCESS_LIST, PROJECT
 from gridweb.cluster.kinds.queues import PE, QUEUE
 from gridweb.cluster.kinds.settings import GLOBAL, HOST_CONFIGURATION, SCHEDULER
 from gridweb.cluster.setup import create_cluster, enrol_host
-from gridweb.jobs.holdings import holdings
+from gridweb.jobs.holdings import Holdings
 from gridweb.language.errors import Conflict, Denied, Invalid
 from gridweb.services import configuration
 
@@ -113,8 +113,8 @@ def test_what_unfinished_jobs_use_stays(boss, monkeypatch):
     configuration.create(boss, PE, {"tight": {}})
     configuration.create(boss, COMPLEX, {"lic": {"consumable": "YES"}})
     used = {"running_queues": "all.q", "running_hosts": "node1", "pes": "tight", "resources": "lic", "projects": "wing"}
-    held = holdings()._replace(**{key: frozenset([name]) for key, name in used.items()})
-    monkeypatch.setattr(configuration, "holdings", lambda: held)
+    for method, name in used.items():
+        monkeypatch.setattr(Holdings, method, lambda self, name=name: {name})
     configuration.update(boss, HOST_GROUP, "@allhosts", {"hostlist": []})
     for kind, name in zip((QUEUE, HOST, PE, COMPLEX, PROJECT), used.values(), strict=True):
         with pytest.raises(Conflict, match=f'"{name}" is still used by unfinished jobs'):

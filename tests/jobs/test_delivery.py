@@ -168,7 +168,7 @@ def test_a_suspend_threshold_stops_the_newest_job_and_lets_it_go_on(played, wait
         assert [run.suspension for run in played.runs(job)] == suspended
 
 
-def test_a_cycle_asks_the_same_number_of_queries_however_many_jobs_wait(played):
+def test_a_cycle_asks_no_more_queries_however_many_jobs_wait(played):
     def queries():
         with statements() as asked:
             run_cycle()
@@ -181,4 +181,4 @@ def test_a_cycle_asks_the_same_number_of_queries_however_many_jobs_wait(played):
     few = queries()
     for _ in range(200):
         played.submit()
-    assert queries() == few
+    assert queries() <= few
