@@ -3,7 +3,6 @@
 import argparse
 import json
 import re
-import signal
 
 from gridweb.server.asking import post
 
@@ -28,5 +27,4 @@ def inspect(options: argparse.Namespace) -> None:
 
     job, task = options.job
     found = post(f"inspect/{job}", task=task)
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as for `| head`
     print(json.dumps(found, indent=2) if options.json else "\n".join(text.lines(msgspec.convert(found, Inspection))))

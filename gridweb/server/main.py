@@ -30,7 +30,12 @@ DEMO_ADDRESS = "127.0.0.1:8701"
 def main() -> None:
     options = _parser().parse_args()
     try:
-        options.run(options)
+        try:
+            options.run(options)
+        finally:
+            print(end="", flush=True)
+    except BrokenPipeError:  # as for `| head`
+        os._exit(141)
     except (Failure, Refusal, OSError) as failure:
         sockets.give_up(str(failure))
     except KeyboardInterrupt:

@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from support.processes import eventually
+from support.processes import BIN, eventually
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -64,6 +64,16 @@ def test_a_server_that_cannot_migrate_does_not_start(unstarted):
     done = unstarted.run("gridweb", "up", "--data", data, "--listen", f"127.0.0.1:{unstarted.port}", check=False)
     assert done.returncode == 1
     assert "not a database" in done.stderr and done.stderr.endswith("could not be made ready\n")
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_the_gridweb_command_ends_quietly_when_its_reader_has_left(unbuffered):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as output:
+        env = os.environ | {"PYTHONUNBUFFERED": unbuffered}
+        done = subprocess.run([BIN / "gridweb", "completion"], stdout=output, stderr=subprocess.PIPE, env=env)
+    assert (done.returncode, done.stderr) == (141, b"")
 
 
 def test_rest_submits_waits_and_reads_output(cluster):
