@@ -67,7 +67,10 @@ class DatabaseWrapper(TakingTurns, base.DatabaseWrapper):
             rows += self.fetch(statement.format(",".join(["%s"] * len(some))), [*some, *parameters])
         return rows
 
-    def write(self, statement: str, rows: Sequence[Sequence[Any]]) -> int:
+    def insert(self, table: str, statement: str, rows: Sequence[Sequence[Any]]) -> None:
+        self.write(table, statement, rows)
+
+    def write(self, table: str, statement: str, rows: Sequence[Sequence[Any]]) -> int:
         return self._open().executemany(statement.replace("%s", "?"), rows).rowcount
 
     @contextmanager

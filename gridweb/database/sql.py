@@ -37,7 +37,8 @@ class Backend(Protocol):
 
     def fetch(self, statement: str, parameters: Parameters) -> list[tuple[Any, ...]]: ...
     def fetch_among(self, statement: str, values: list[Any], parameters: Parameters) -> list[tuple[Any, ...]]: ...
-    def write(self, statement: str, rows: Sequence[Parameters]) -> int: ...
+    def insert(self, table: str, statement: str, rows: Sequence[Parameters]) -> None: ...
+    def write(self, table: str, statement: str, rows: Sequence[Parameters]) -> int: ...
     def snapshot(self) -> AbstractContextManager[None]: ...
     def damage(self) -> list[str]: ...
 
@@ -79,7 +80,7 @@ def insert(table: str, columns: Sequence[str], rows: Sequence[Parameters], confl
     joined = [list(chain(*rows[start : start + INSERT_ROWS])) for start in range(0, whole, INSERT_ROWS)]
     for count, batches in (INSERT_ROWS, joined), (1, rows[whole:]):
         if batches:
-            backend().write(_insertion(table, tuple(columns), count, conflict), batches)
+            backend().insert(table, _insertion(table, tuple(columns), count, conflict), batches)
 
 
 def insert_alike(table: str, columns: Sequence[str], rows: Sequence[tuple[Any, ...]]) -> None:
@@ -125,7 +126,7 @@ def update_alike(table: str, columns: Sequence[str], guard: str, alike: Mapping[
 
 def _update(table: str, columns: Sequence[str], condition: str, rows: Sequence[Parameters], expected: int) -> None:
     changes = ",".join(f'"{column}"=%s' for column in columns)
-    if backend().write(f"UPDATE {table} SET {changes} WHERE {condition}", rows) != expected:
+    if backend().write(table, f"UPDATE {table} SET {changes} WHERE {condition}", rows) != expected:
         raise StaleWrite(table)
 
 

@@ -15,7 +15,7 @@ from gridweb import wake
 from gridweb.database import sql
 from gridweb.jobs import rows
 from gridweb.jobs.progress import Progress
-from gridweb.jobs.rows import JobRow, RunRow, RunState
+from gridweb.jobs.rows import JobRow, RunRow, RunState, SubmissionRow
 
 EventKind = Literal[
     "pending",  # submitted
@@ -49,6 +49,7 @@ class Ledger:
         self._jobs: dict[int, JobRow] = {}
         self._changed_jobs: dict[int, str | None] = {}  # the stored progress; None for a new job
         self._revised: dict[int, Columns] = {}  # what else has changed in their rows
+        self._submissions: list[sql.Parameters] = []
         self._changed_runs: dict[int, tuple[RunRow, RunState | None]] = {}
         self._ordered: dict[int, RunRow] = {}
         self._events: list[tuple[int, int | None, float, EventKind, str, str]] = []
@@ -70,6 +71,10 @@ class Ledger:
     def add_job(self, job: JobRow) -> None:
         self._jobs[job.id] = job
         self._changed_jobs[job.id] = None
+
+    def add_submissions(self, submissions: Iterable[sql.Parameters]) -> None:
+        """Each with the values of a SubmissionRow."""
+        self._submissions += submissions
 
     def set_progress(self, job: JobRow, progress: Progress) -> None:
         self.set_progress_of([job], progress)
@@ -129,25 +134,27 @@ class Ledger:
                 return
 
     def flush(self) -> None:
-        self._write_jobs()
-        self._write_runs()
+        self._insert_jobs()  # while any row lacks its job, SQLite looks through five tables for each new one
+        sql.insert("jobs_submission", SubmissionRow.__struct_fields__, self._submissions)
         sql.insert_alike("jobs_event", ("job_id", "run_id", "at", "kind", "actor", "detail"), self._events)
         sql.insert("jobs_mail", ("job_id", "occasion", "due_at", "tries"), self._mails)
+        self._update_jobs()
+        self._write_runs()
         topics = {wake.host(run.host) for run in self._ordered.values()}
         topics.update(map(wake.job, {*self._changed_jobs, *(event[0] for event in self._events)}))
         if topics:
             wake.on_commit(wake.JOBS, *topics)
 
-    def _write_jobs(self) -> None:
-        new, alike = [], defaultdict[tuple[str, str, Columns], list[int]](list)
-        for job_id, stored in self._changed_jobs.items():
-            job = self._jobs[job_id]
-            if stored is None:
-                progress = job.progress
-                new.append((*astuple(job), progress.state, progress.startable > 0))
-            else:
-                alike[stored, job.tasks, self._revised.get(job_id, ())].append(job_id)
+    def _insert_jobs(self) -> None:
+        jobs = (self._jobs[job_id] for job_id, stored in self._changed_jobs.items() if stored is None)
+        new = [(*astuple(job), (progress := job.progress).state, progress.startable > 0) for job in jobs]
         sql.insert("jobs_job", (*JobRow.__struct_fields__, "state", "ready"), new)
+
+    def _update_jobs(self) -> None:
+        alike = defaultdict[tuple[str, str, Columns], list[int]](list)
+        for job_id, stored in self._changed_jobs.items():
+            if stored is not None:
+                alike[stored, self._jobs[job_id].tasks, self._revised.get(job_id, ())].append(job_id)
         updates = defaultdict[tuple[str, ...], dict[tuple[object, ...], list[int]]](dict)
         for (stored, tasks, revised), ids in alike.items():
             changes = _progress_columns(stored, tasks) | dict(revised)

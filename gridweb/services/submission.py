@@ -19,7 +19,7 @@ from gridweb.jobs.changes import changing
 from gridweb.jobs.demands import demand_for
 from gridweb.jobs.ledger import Ledger
 from gridweb.jobs.progress import NONE, ONLY_TASK, Progress
-from gridweb.jobs.rows import JobRow, SubmissionRow
+from gridweb.jobs.rows import JobRow
 from gridweb.language.directives import spec_from_fields
 from gridweb.language.errors import Conflict, Denied, Invalid, LimitReached, Refusal
 from gridweb.language.ranges import TaskSet, parse_ranges, ranges_text
@@ -191,7 +191,7 @@ def _store(ledger: Ledger, configuration: Configuration, caller: Caller, jobs: d
     for job_id, job in jobs.items():
         waits += _add(ledger, job_id, job, finder)
         submissions.append((job_id, group, department, job.spec.account, caller.host, submitter, job.text))
-    sql.insert("jobs_submission", SubmissionRow.__struct_fields__, submissions)
+    ledger.add_submissions(submissions)
     dependencies.link(ledger, waits)
 
 

@@ -18,7 +18,7 @@ from gridweb.services import alteration, control, submission
 from gridweb.services.targets import Target
 from support.cluster import ALICE, BOB, ROOT, targets
 from support.commands import command
-from support.statements import statements
+from support.statements import sqlite, statements
 
 MANY = sql.MAX_VALUES + 3
 
@@ -66,7 +66,7 @@ def calls(action, *arguments):
         mock.patch.object(backend, "write", wraps=backend.write) as write,
     ):
         action(*arguments)
-    return [call.args[0] for call in (*fetch.call_args_list, *write.call_args_list)]
+    return [call.args[0] for call in fetch.call_args_list] + [call.args[1] for call in write.call_args_list]
 
 
 def differing(count):
@@ -103,6 +103,21 @@ def test_events_keep_their_order_where_only_some_are_alike(played):
     submission.submit(ALICE, [JobSpec(script="true", hold=hold) for hold in holds])
     expected = [(job, "submitted with a hold" if hold else "submitted") for job, hold in enumerate(holds, 1)]
     assert sql.select("SELECT job_id, detail FROM jobs_event ORDER BY id") == expected
+
+
+@pytest.mark.sqlite
+def test_new_jobs_are_stored_without_a_look_at_the_unsent_mail(played):
+    def steps_to_submit():
+        steps = []
+        sqlite().set_progress_handler(lambda: steps.append(1), 100)
+        submission.submit(ALICE, [JobSpec(script="true")] * 50)
+        sqlite().set_progress_handler(None, 0)
+        return len(steps)
+
+    usual = steps_to_submit()
+    submission.submit(BOB, [JobSpec(script="true", mail_when="a")] * 500)
+    control.delete(BOB, [Target("*")])
+    assert steps_to_submit() < 1.5 * usual
 
 
 def test_an_update_names_no_column_that_stays_the_same(played):

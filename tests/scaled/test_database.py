@@ -8,21 +8,24 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext, suppress
 
 import pytest
-from django.db import InternalError, OperationalError, ProgrammingError, connection, transaction
+from django.db import IntegrityError, InternalError, OperationalError, ProgrammingError, connection, transaction
 
 from gridweb.database import dialect, fence, sql, turns
 from gridweb.database.board import board
+from gridweb.database.models import Counter
 from gridweb.dispatch import cycle, mirror
 from gridweb.dispatch.cycle import run_cycle
 from gridweb.exports import appending
 from gridweb.exports.models import Cursor
 from gridweb.jobs import rows
 from gridweb.language.errors import Conflict
+from gridweb.language.spec import JobSpec
 from gridweb.saved.models import JobTemplate
-from gridweb.services import advance
+from gridweb.services import advance, submission
 from gridweb_agent.wire import FileReply, RunKey, encode
-from support.cluster import ROOT
+from support.cluster import ALICE, ROOT
 from support.processes import eventually
+from support.statements import statements
 
 AWKWARD = "\\", "\\u", "u", "d", '"', "\0", "\udc80", "\U0001f600", "ß", "ü", "0000", "%s", "'"
 
@@ -160,6 +163,39 @@ def test_a_replaced_scheduler_is_fenced_off_from_a_shared_commit(sharing_a_commi
     stale = transaction.atomic(lambda: sql.advance("stale"))
     assert sharing_a_commit(lambda: lease.act(stale)) == [None, None]
     assert sql.counters() == {fence.EPOCH: 2, "first": 1}
+
+
+def test_what_is_inserted_is_seen_by_whatever_follows(db):
+    def add(name):
+        sql.insert("database_counter", ("name", "value"), [(name, 1)])
+
+    with transaction.atomic():
+        add("read"), add("after it")
+        assert len(sql.counters()) == 2
+        add("counted")
+        assert Counter.objects.count() == 3
+        add("updated")
+        sql.update("database_counter", ["value"], ["name"], [(2, "updated")])
+        add("before a savepoint")
+        with suppress(KeyError), transaction.atomic():
+            add("undone")
+            raise KeyError
+        add("last")
+    with suppress(KeyError), transaction.atomic():
+        add("undone too")
+        raise KeyError
+    with pytest.raises((IntegrityError, sqlite3.IntegrityError)), transaction.atomic():
+        add("last")
+    with transaction.atomic():
+        assert sql.counters().keys() == {"read", "after it", "counted", "updated", "before a savepoint", "last"}
+
+
+@pytest.mark.postgresql
+def test_a_submissions_rows_are_written_in_one_round_trip(played):
+    with statements() as run:
+        submission.submit(ALICE, [JobSpec(script="true")], "key")
+    (written,) = (statement for statement in run if "INSERT INTO jobs_" in statement)
+    assert written.count("INSERT") == 5
 
 
 def test_a_snapshot_sees_one_moment_and_blocks_no_writer(db):

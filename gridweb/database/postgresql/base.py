@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any
 
 import psycopg
@@ -97,6 +98,10 @@ class DatabaseWrapper(TakingTurns, base.DatabaseWrapper):
     turns = Turns(PostgreSQLGroup)
     _is_reading = False
 
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._unsent: dict[str, tuple[str, Sequence[Any]]] = {}  # an insertion for each table
+
     @cached_property
     def wrap_database_errors(self) -> DatabaseErrorWrapper:
         return OutageCounter(self)
@@ -132,11 +137,29 @@ class DatabaseWrapper(TakingTurns, base.DatabaseWrapper):
             raise
 
     def _commit(self) -> None:
-        if self.connection.info.transaction_status == TransactionStatus.INERROR:  # COMMIT would roll back in silence
-            raise InternalError("a statement of this transaction has failed")
+        try:
+            self._send()
+            if self.connection.info.transaction_status == TransactionStatus.INERROR:  # COMMIT would not say so
+                raise InternalError("a statement of this transaction has failed")
+        except BaseException:
+            self._rollback()
+            raise
         super()._commit()
 
+    def _rollback(self) -> None:
+        self._unsent = {}
+        super()._rollback()
+
+    def _savepoint_rollback(self, sid: str) -> None:
+        self._unsent = {}  # setting the savepoint sent all that came before it
+        super()._savepoint_rollback(sid)  # type: ignore[misc]
+
+    def create_cursor(self, name: Any = None) -> Any:
+        self._send()
+        return super().create_cursor(name)
+
     def fetch(self, statement: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
+        self._send()
         self.ensure_connection()
         with self.wrap_database_errors:
             cursor = psycopg.RawCursor(self.connection).execute(_translated(statement, len(parameters)), parameters)
@@ -145,15 +168,37 @@ class DatabaseWrapper(TakingTurns, base.DatabaseWrapper):
     def fetch_among(self, statement: str, values: list[Any], parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
         return self.fetch(statement.replace("IN ({})", "= ANY(%s)"), [values, *parameters])
 
-    def write(self, statement: str, rows: Sequence[Sequence[Any]]) -> int:
+    def insert(self, table: str, statement: str, rows: Sequence[Sequence[Any]]) -> None:
+        """Within a transaction, a lone one waits and travels with the next write, which saves a round trip."""
+        if self._group and len(rows) == 1 and table not in self._unsent:
+            self._unsent[table] = statement, rows[0]
+        else:
+            self.write(table, statement, rows)
+
+    def write(self, table: str, statement: str, rows: Sequence[Sequence[Any]]) -> int:
+        if table in self._unsent or len(rows) > 1:  # the parts of one statement do not see each other
+            self._send()
         self.ensure_connection()
-        cursor, statement = psycopg.RawCursor(self.connection), _translated(statement, len(rows[0]))
+        cursor = psycopg.RawCursor(self.connection)
         with self.wrap_database_errors:
             if len(rows) == 1:
-                cursor.execute(statement, rows[0])
+                cursor.execute(*self._with_unsent(statement, rows[0]))
             else:
-                cursor.executemany(statement, rows)
+                cursor.executemany(_translated(statement, len(rows[0])), rows)
         return cursor.rowcount
+
+    def _send(self) -> None:
+        if self._unsent:
+            table, (statement, row) = self._unsent.popitem()
+            self.write(table, statement, [row])
+
+    def _with_unsent(self, statement: str, parameters: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+        if unsent := self._unsent:
+            self._unsent = {}
+            parts = ", ".join(f"into_{table} AS ({insertion})" for table, (insertion, _) in unsent.items())
+            statement = f"WITH {parts} {statement}"
+            parameters = [*chain(*(row for _, row in unsent.values())), *parameters]
+        return _translated(statement, len(parameters)), parameters
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
