@@ -10,9 +10,9 @@ from daphne.http_protocol import HTTPFactory, WebRequest
 from daphne.server import Server
 from django.conf import settings
 from twisted.internet import reactor
-from twisted.protocols.tls import TLSMemoryBIOFactory
 
 from gridweb.api.base import problem
+from gridweb.server import sending
 from gridweb.services.identity import PEER_UID
 
 PEER = struct.Struct("iII")  # pid, uid, gid
@@ -37,6 +37,11 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
 
     def process(self) -> Any:
         return None if self._refused else super().process()
+
+    def finish(self) -> None:
+        transport = self.transport
+        super().finish()
+        sending.flush(transport)
 
     def _check(self, size: int) -> None:
         most = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
@@ -82,10 +87,10 @@ class WebServer(Server):  # type: ignore[misc]
 
     def _listen(self) -> None:
         plain: Any = BoundedFactory(self)
-        secure = TLSMemoryBIOFactory(self._tls, False, plain) if self._tls else plain
+        secure = sending.with_tls(self._tls, plain) if self._tls else plain
         for listener, factory in (self._local, plain), (self._network, secure):
             listener.setblocking(False)
-            reactor.adoptStreamPort(listener.fileno(), listener.family, factory)
+            sending.make_prompt(reactor.adoptStreamPort(listener.fileno(), listener.family, factory))
             listener.close()
         reactor.callWhenRunning(self._ready)
 
