@@ -9,6 +9,7 @@ PROTOCOL_HEADER, and a server with another answers WRONG_PROTOCOL, once it has w
 
 import base64
 import json
+from contextlib import suppress
 from typing import Annotated, Literal, Self, TypeVar
 
 import msgspec
@@ -66,13 +67,21 @@ Failure = Literal[
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
-def encode(message: object) -> bytes:
-    # msgspec's own encoder refuses the surrogates that stand for a script's or a variable's non-UTF-8 bytes.
+# msgspec's own JSON is five times as fast as the standard library's. But it has no infinity, escapes nothing beyond
+# ASCII, and refuses the surrogates that stand for a script's or a variable's non-UTF-8 bytes.
+def encode(message: object, may_be_infinite: bool = True) -> bytes:
+    """Always in ASCII."""
+    with suppress(UnicodeEncodeError):
+        text = msgspec.json.encode(message)
+        if text.isascii() and not (may_be_infinite and b"null" in text):
+            return text
     return _ENCODER.encode(msgspec.to_builtins(message)).encode()
 
 
 def decode(text: bytes | str, kind: type[Message]) -> Message:
     """Raises ValueError."""
+    with suppress(ValueError, RecursionError):
+        return msgspec.json.decode(text, type=kind)
     try:
         return msgspec.convert(json.loads(text), kind, str_keys=True)
     except RecursionError:

@@ -25,7 +25,7 @@ class Asked(NamedTuple):
 
 
 def as_json(data: object) -> str:
-    return encode(data).decode()
+    return encode(data, may_be_infinite=False).decode()
 
 
 def one_line(text: str) -> str:

@@ -38,7 +38,9 @@ def classic_lines(after: int, last: int) -> Iterator[str]:
 
 
 def json_lines(after: int, last: int) -> Iterator[str]:
-    return (encode(accounting.describe_record(record)).decode() for record in _records(after, last))
+    return (
+        encode(accounting.describe_record(record), may_be_infinite=False).decode() for record in _records(after, last)
+    )
 
 
 def classic_line(configuration: Configuration, record: Record) -> str:
