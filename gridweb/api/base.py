@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeVar, get_origin, get_type_hints
 
 import msgspec
 from django.http import HttpRequest, HttpResponse
-from rest_framework.exceptions import APIException
-from rest_framework.negotiation import BaseContentNegotiation
+from django.views import View
+from rest_framework.exceptions import APIException, MethodNotAllowed
 from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.views import APIView
@@ -40,7 +40,7 @@ class Page(msgspec.Struct, Generic[Item]):
 
 
 def reply(content: object, status: int = 200) -> HttpResponse:
-    return HttpResponse(encode(content), "application/json", status)
+    return HttpResponse(encode(content, may_be_infinite=False), "application/json", status)
 
 
 def problem(status: int, code: str, message: str, field: str | None = None) -> HttpResponse:
@@ -75,18 +75,29 @@ def query(request: Request, kind: type[Item]) -> Item:
     return convert(given, kind, from_text=True)
 
 
-class OnlyJson(BaseContentNegotiation):
-    def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
-        return renderers[0], "application/json"
-
-
 class OpenEndpoint(APIView):
     """Needs no credential."""
 
     authentication_classes = permission_classes = parser_classes = ()
     renderer_classes = (JSONRenderer,)
-    content_negotiation_class = OnlyJson
     metadata_class = None
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        """Without the framework's negotiation, versions, permissions and throttles, of which these have none."""
+        self.request = Request(request)
+        try:
+            self.perform_authentication(self.request)
+            return View.dispatch(self, self.request, *args, **kwargs)
+        except Exception as error:
+            return self.handle_exception(error)
+
+    def perform_authentication(self, request: Request) -> None:
+        """Anyone may call."""
+
+    def http_method_not_allowed(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        response = self.handle_exception(MethodNotAllowed(str(request.method)))
+        response["Allow"] = ", ".join(self.allowed_methods)
+        return response
 
     def handle_exception(self, exc: Exception) -> Any:
         if refusal := exc if isinstance(exc, Refusal) else disk_full(exc):

@@ -39,7 +39,7 @@ def documented(
 def _taking_no_query(view: View) -> View:
     @wraps(view)
     def checked(self: Any, request: Request, *args: Any, **kwargs: Any) -> Any:
-        for name in request.query_params:
+        for name in request.query_params if request.META.get("QUERY_STRING") else ():
             raise Invalid(f'this request takes no query parameter, so not "{name}"', name)
         return view(self, request, *args, **kwargs)
 

@@ -1,5 +1,6 @@
 """Routes each connection: websockets to Channels, static files to ServeStatic, and the rest to Django."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,8 @@ import drf_spectacular_sidecar
 from django.conf import settings
 from django.core.handlers.exception import convert_exception_to_response
 from django.core.handlers.wsgi import WSGIHandler
+from django.http import HttpRequest
+from django.urls import ResolverMatch, resolve
 from servestatic import ServeStaticASGI
 
 from gridweb.accounts.address import address
@@ -17,11 +20,16 @@ from gridweb_agent.wire import PING_PATH
 
 EMPTY = [(b"Content-Length", b"0")]
 
+_route = lru_cache(maxsize=32)(resolve)
+
 
 class BareHandler(WSGIHandler):
     def load_middleware(self, is_async: bool = False) -> None:
         self._view_middleware = self._template_response_middleware = self._exception_middleware = []  # type: ignore[var-annotated]
         self._middleware_chain = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
+
+    def resolve_request(self, request: HttpRequest) -> ResolverMatch:
+        return _route(request.path_info)
 
 
 async def _pong(scope: Scope, receive: Receive, send: Send) -> None:

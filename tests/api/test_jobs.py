@@ -69,6 +69,10 @@ def test_other_errors_have_that_shape_too(alice, method, path, status):
     assert (answer.status_code, set(answer.json()["error"])) == (status, {"code", "message", "field"})
 
 
+def test_a_wrong_method_is_told_the_right_ones(alice):
+    assert {"GET", "POST"} <= set(alice("PUT", "jobs")["Allow"].split(", "))
+
+
 def test_lists_are_filtered_and_paged_by_cursor(played, alice):
     for number in range(7):
         played.submit(BOB if number == 3 else ALICE, name=f"step{number}", hold=number > 0)
