@@ -4,6 +4,7 @@ import os
 import socket
 import time
 import traceback
+from contextlib import suppress
 
 from gridweb_agent.durable import write_durably
 from gridweb_agent.shepherd.cgroups import Cgroup
@@ -57,6 +58,9 @@ def _run(post: Post, assignment: Assign, launch: Launch) -> None:
     post.channel.lease = None
     status.usage, status.end.attached = {}, bool(launch.attachment)
     post.channel.tell()
+    if not launch.is_array:
+        with suppress(OSError):  # the next job tries again, and reports it
+            post.spool.clear()
 
 
 def _leave_farewell(path: str, status: Status) -> bool:

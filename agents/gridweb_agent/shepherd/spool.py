@@ -23,8 +23,13 @@ class Spool:
 
     def begin(self, job: int) -> None:
         if job != self._job:
+            self.clear()
+            self._job = job
+
+    def clear(self) -> None:
+        if self._job:
             _empty(self.directory)
-            self._job, self._written = job, {}
+            self._job, self._written = 0, {}
 
     def put(self, name: str, text: str, owner: User, mode: int) -> str:
         path = os.path.join(self.directory, name)
