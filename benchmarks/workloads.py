@@ -41,13 +41,14 @@ def require(condition: object, complaint: str) -> None:
         sys.exit(f"bench: {complaint}")
 
 
-def wait(remaining: Callable[[], int], what: str) -> None:
+def wait(remaining: Callable[[], int], what: str, pause: float = 0.05) -> None:
     last, since = -1, time.monotonic()
     while (count := remaining()) > 0:
         if count != last:
             last, since = count, time.monotonic()
         require(time.monotonic() - since < 60, f"{count} jobs {what} after a minute without progress")
-        time.sleep(0.05)
+        time.sleep(pause)
+        pause = min(2 * pause, 0.05)
 
 
 def processes(*files: str) -> Iterator[list[str]]:
@@ -208,7 +209,7 @@ class ByCommand(Queueing):
         return run(self.use.listing).count(" user1 ")
 
     def drain(self) -> None:
-        wait(self.queued, "are still listed")
+        wait(self.queued, "are still listed", pause=0.005)
 
     def command(self, count: int) -> Figures:
         ids = []
@@ -260,10 +261,28 @@ class ByRest(Queueing):
     def send(self, name: object) -> None:
         self.post(self.job | {"args": [str(name)]})
 
+    def ping(self) -> None:
+        """daphne answers this without Django."""
+        self.connection().request("GET", "/api/v1/agent/ping")
+        self.connection().getresponse().read()
+
     def post(self, jobs: object) -> None:
         self.connection().request("POST", "/api/v1/jobs", json.dumps(jobs).encode(), self.headers)
         answer = self.connection().getresponse()
         require((text := answer.read()) and answer.status == 201, text.decode())
+
+
+class Floor(Queueing):
+    """No scheduler. The client takes steps that Gridweb cannot do without, then starts the job itself."""
+
+    def __init__(self, *steps: Callable[[], object]) -> None:
+        self.steps = steps
+
+    def send(self, name: object) -> None:
+        for step in self.steps:
+            step()
+        with Path(f"job.o{name}").open("ab") as output, Path(f"job.e{name}").open("ab") as errors:
+            subprocess.run(["./job", str(name)], stdout=output, stderr=errors, check=True)
 
 
 class Gridweb(ByCommand):
@@ -277,6 +296,16 @@ class Gridweb(ByCommand):
     def latency(self, count: int) -> Figures:
         yield from super().latency(count)
         yield from ((f"{label} | REST", value) for label, value in ByRest(self).latency(count))
+
+    def floor(self, count: int) -> Figures:
+        """What `stream` and `latency` would give if Gridweb's own code took no time."""
+        ping, python = ByRest(self).ping, partial(run, f"{sys.executable} -c pass")
+        journal = os.open("journal", os.O_WRONLY | os.O_CREAT | os.O_DSYNC)
+        sync = partial(os.pwrite, journal, bytes(4096), 0)
+        for door, ask in ("REST", ping), ("qsub", python):
+            enter_new_directory()
+            yield f"jobs/s | {door}", next(Floor(ask, sync).stream(count))[1]
+            yield f"start, ms | {door}", next(Floor(ask, sync, sync, sync).latency(15))[1]
 
     def fill(self, count: int) -> Figures:
         """Half in lists, then two fifths one by one, and the last tenth by command."""
