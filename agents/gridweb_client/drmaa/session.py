@@ -55,6 +55,7 @@ class Session:
         except Unreachable as failure:
             raise DrmaaError(Errno.DRMS_INIT_FAILED, str(failure)) from None
         self._client, self._watcher = Client(url), Watcher(Client(url, patience=0), cursor)
+        self._submitted: set[int] = set()
 
     def close(self) -> None:
         """Its jobs go on."""
@@ -69,6 +70,7 @@ class Session:
                 if refusal.code not in ("invalid", "denied", "conflict", "not_found", "too_large"):
                     raise
                 raise DrmaaError(Errno.DENIED_BY_DRM, refusal.message) from None
+            self._submitted.add(job)
             added |= dict.fromkeys(TaskId(job, task) for task in tasks or [None])
         return list(map(str, added))
 
@@ -115,12 +117,21 @@ class Session:
 
     def _control_all(self, action: Action) -> None:
         """Jobs that have ended, or are in another state, are passed over."""
-        if jobs := self._watcher.live_jobs():
-            try:
-                self._client.act(action, *jobs)
-            except Refused as refusal:
-                if refusal.code not in ("conflict", "not_found"):
-                    raise
+        whole = []
+        for job, tasks in self._watcher.live_tasks().items():
+            if job in self._submitted or tasks == {None}:
+                whole.append(job)
+            else:  # the array's other tasks have not joined the session
+                self._try(action, [job], ",".join(map(str, tasks)))
+        if whole:
+            self._try(action, whole)
+
+    def _try(self, action: Action, jobs: list[int], tasks: str | None = None) -> None:
+        try:
+            self._client.act(action, *jobs, tasks=tasks)
+        except Refused as refusal:
+            if refusal.code not in ("conflict", "not_found"):
+                raise
 
     def _adopted(self, which: str) -> TaskId:
         """Any job of the user's joins the session when it is waited for, so a restarted program can go on."""

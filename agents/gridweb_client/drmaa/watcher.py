@@ -54,9 +54,9 @@ class Watcher:
     def knows(self, task: TaskId) -> bool:
         return task in self._known
 
-    def live_jobs(self) -> list[int]:
+    def live_tasks(self) -> dict[int, set[int | None]]:
         with self._changed:
-            return list(self._live)
+            return {job: set(tasks) for job, tasks in self._live.items()}
 
     def unreaped(self) -> list[TaskId]:
         with self._changed:
