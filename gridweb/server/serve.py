@@ -27,6 +27,7 @@ from gridweb.cluster.setup import create_cluster, enrol_server
 from gridweb.dispatch import hosts
 from gridweb.server import background, memory, sockets, tls
 from gridweb.server.application import build_application
+from gridweb.server.local_agent import LocalAgent
 from gridweb.server.web import WebServer
 from gridweb.services import accounts, agents
 from gridweb.services.identity import local_caller
@@ -56,7 +57,7 @@ def serve(
     agent = None
     if not options.no_agent:
         token = agents.offer_to_join(admin, f"unix:{socket_path}", admin.host).token
-        agent = background.LocalAgent(data / "agent", socket_path, token)
+        agent = LocalAgent(data / "agent", socket_path, token)
 
     def ready() -> None:
         try:
