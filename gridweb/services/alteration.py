@@ -35,7 +35,7 @@ from gridweb.services.permissions import (
 from gridweb.services.submission import Submitted, explain_demand, submit
 from gridweb.services.targets import Chosen, Outcome, Target, choose, outcomes_of
 from gridweb.services.verification import check_alteration
-from gridweb_agent.wire import encode
+from gridweb_agent.wire import Account, decode, encode
 
 Edit = Callable[[JobSpec], JobSpec]
 
@@ -133,7 +133,7 @@ class Alteration:
             self._permitted.add((job.owner, changed, raised))
         check_alteration(self._configuration, before, after, changed)
         withheld = self._role_withheld or stored.role_withheld
-        demand = demand_for(self._configuration, submission.read_submitter(), after, withheld)
+        demand = demand_for(self._configuration, _account(submission.submitter), after, withheld)
         return Revision(changed, after, encode(after).decode(), demand, categories.category_of(demand))
 
     def _store(self, ledger: Ledger, revised: list[tuple[JobRow, Revision]]) -> None:
@@ -162,6 +162,11 @@ def _batches(choices: list[Chosen | Outcome]) -> Iterator[list[JobRow]]:
     """Each job once, however often it was named."""
     jobs = list({job.id: job for choice in choices if isinstance(choice, Chosen) for job in choice.jobs}.values())
     return (jobs[start : start + BATCH] for start in range(0, len(jobs), BATCH))
+
+
+@lru_cache(maxsize=16)
+def _account(submitter: str) -> Account:
+    return decode(submitter, Account)
 
 
 @lru_cache(maxsize=16)
