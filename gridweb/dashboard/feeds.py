@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from channels import DEFAULT_CHANNEL_LAYER
@@ -32,6 +33,7 @@ GATHER_SECONDS, PACE_SECONDS = 0.08, 0.3
 # Shares of one core. Pages get the larger while the rest of the server uses less than QUIET.
 BUSY_SHARE, QUIET_SHARE, QUIET = 0.04, 0.3, 0.25
 BURST_SECONDS = 0.1  # how much of their share they can save up
+HEAD_START_SECONDS = 2
 REFUSED, FAILED = 4403, 1011  # close codes; the browser retries after the second
 
 log = logging.getLogger(__name__)
@@ -60,6 +62,11 @@ class Feed:
     @property
     def topics(self) -> set[str]:
         return {wake.CREDENTIALS, *self.page.topics_for(self.arguments)}
+
+    @property
+    def place_in_line(self) -> float:
+        """A page about one job is woken when it has changed. Most others are woken by any job, and mostly in vain."""
+        return self.refreshed_at - HEAD_START_SECONDS * self.page.has_own_topic
 
     def look(self, stale_since: float, alike: list[View]) -> float:
         """`alike` are the other views of this URL, which may save work. Returns the processor time that it took."""
@@ -173,7 +180,7 @@ class Feeds:
             if not self._stale:
                 self._has_work.clear()
                 continue
-            feed = min(self._stale, key=lambda feed: feed.refreshed_at)
+            feed = min(self._stale, key=attrgetter("place_in_line"))
             now = feed.refreshed_at = time.monotonic()
             cost = await self._refresh(feed, self._stale.pop(feed))
             self._spent += cost

@@ -20,6 +20,7 @@ new, the second template is rendered again and morphed into the page. So:
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from django.http import HttpResponse, HttpResponseNotAllowed
@@ -52,6 +53,10 @@ class LivePage:
             mark_safe(render(self.live_template, context)),
         )
         return page(request, self.template, {**context, "live": region})
+
+    @cached_property
+    def has_own_topic(self) -> bool:
+        return any(map(callable, self.topics))
 
     def topics_for(self, arguments: Mapping[str, Any]) -> set[str]:
         return {topic if isinstance(topic, str) else topic(*arguments.values()) for topic in self.topics}

@@ -5,7 +5,7 @@ from django.db import connections
 
 from gridweb import wake
 from gridweb.dashboard import live, routing
-from gridweb.dashboard.feeds import REFUSED, feeds
+from gridweb.dashboard.feeds import REFUSED, Feed, Feeds, feeds
 from gridweb.dashboard.sessions import COOKIE
 from gridweb.services import accounts, control
 from support.browsing import signed_in
@@ -86,3 +86,24 @@ def test_a_storm_of_wake_ups_costs_alike_pages_one_rendering_and_closed_pages_no
     run(visit)
     assert len(rendered) == 2
     assert wake.JOBS not in wake._listeners
+
+
+def test_the_page_of_a_job_that_changed_goes_before_those_that_waited_longer(played, monkeypatch):
+    job, session, looked_at, look = played.submit(hold=True), session_of(ALICE), [], Feed.look
+    monkeypatch.setattr("gridweb.dashboard.feeds.HEAD_START_SECONDS", 600)
+    monkeypatch.setattr(Feeds, "_age", lambda _: asyncio.sleep(0))
+    monkeypatch.setattr(Feed, "look", lambda feed, *rest: looked_at.append(feed.url) or look(feed, *rest))
+
+    async def visit():
+        sockets = [socket(path, session) for path in ("/jobs", "/jobs?owner=*", f"/jobs/{job}")]
+        for one in sockets:
+            await one.connect(PATIENCE)
+            await one.receive_from(PATIENCE)
+        await asyncio.to_thread(control.delete, ALICE, targets(job))
+        for one in sockets:
+            await one.receive_from(PATIENCE)
+        for one in sockets:
+            await one.disconnect()
+
+    run(visit)
+    assert looked_at[3:6] == [f"/jobs/{job}?", "/jobs?", "/jobs?owner=*"]
