@@ -19,7 +19,7 @@ from gridweb.scheduler.model import Cluster
 from gridweb.scheduler.types import HostStatus
 from gridweb_agent.wire import End, RunReport, Start, decode
 
-BATCH = 3000
+BATCH = 250  # runs in one transaction, for which submissions wait
 MEMORY_PER_PROCESSOR = 4.0 * 2**30
 DEFAULT_SECONDS = 1.0
 SIGKILL = 9
