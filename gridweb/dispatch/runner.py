@@ -7,12 +7,12 @@ import time
 from gridweb import wake
 from gridweb.database.fence import lease
 from gridweb.dispatch.cycle import run_cycle
+from gridweb.dispatch.mirror import TURN_SECONDS
 
 REST_FACTOR, LONGEST_REST = 3, 0.05
 # Requests that come closer than this lengthen the rests, so that hosts get their orders in batches.
 REST_FOR_EACH_ASKER = 0.008
 REST_AFTER_FAILURE = 1
-TURN_SECONDS = 0.001  # for whoever waits to look at the scheduler, between the cycles of a long burst
 
 log = logging.getLogger(__name__)
 

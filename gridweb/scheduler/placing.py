@@ -1,6 +1,7 @@
 """One scheduling pass: takes the waiting jobs in order of priority, and gives each the first room that fits it."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import chain
 
@@ -18,6 +19,7 @@ from gridweb.scheduler.wording import counted
 
 Found = tuple[Shape, Allocation]
 
+PART_IN_HASTE = 0.25  # of its limit, which a pass places even while it is awaited
 END: Place = math.inf, 0, 0
 
 
@@ -32,6 +34,7 @@ class Pass:
         self.broken: dict[int, str] = {}
         derived = state.derived
         self.shapes = derived.shapes
+        self.shapes.age()
         self.ranking = Ranking(state.sources, derived.formula, derived.alarms, state.available(now))
         self.ceilings = Ceilings(state.layout)
         state.outlook = Outlook([], {}, [])
@@ -40,9 +43,9 @@ class Pass:
         self._limits_jobs = bool(state.cluster.policy.maxujobs)
         self._demands: dict[int, Demand] = {}  # of the categories that were given something
 
-    def run(self, lines: Lines) -> Plan:
+    def run(self, lines: Lines, is_awaited: Callable[[], bool] = bool) -> Plan:
         try:
-            complete = not (self.ranking.keys or self.thorough) or self._serve(lines)
+            complete = not (self.ranking.keys or self.thorough) or self._serve(lines, is_awaited)
         except BaseException:  # reading a line failed, so nobody will hear of these
             for placement in self.placements:
                 self.state.post(self._demands[placement.category], placement.grant, self.now, -1)
@@ -51,14 +54,15 @@ class Pass:
             self.state.endings.age_sums()
         return Plan(self.placements, self.broken, complete)
 
-    def _serve(self, lines: Lines) -> bool:
+    def _serve(self, lines: Lines, is_awaited: Callable[[], bool]) -> bool:
         """One task at a time, since each start can change who is next."""
         for category, error in lines.faults.items():
             self._break(lines.fronts[category].job.id, error)
         order = line_up(self.state, lines, self.now)
         claimants = order.emptied()  # what has found no room, and may reserve some
+        fewest = math.ceil(self.limit * PART_IN_HASTE)
         while (self.ranking.keys or self.thorough) and (first := order.first()):
-            if len(self.placements) >= self.limit:
+            if len(self.placements) >= fewest and (len(self.placements) >= self.limit or is_awaited()):
                 return False
             if isinstance(first, Unopened):
                 if self._may_fit(first.demand):

@@ -27,6 +27,7 @@ from gridweb.scheduler.types import Demand, Use
 OUT = 255  # in place of a count of unmet soft requests: not eligible
 MAX_DEMANDS = 50_000  # beyond either of these, all shapes are forgotten
 MAX_MASK_BYTES = 32 * 2**20
+SPARE_DEMANDS = 2000  # beyond this, a shape that goes unused for a pass is forgotten
 MEMORY_REQUESTS = ("mem_free", "h_rss")
 SLOTS = Complex("slots", "s", "INT", "<=", "YES", "YES", "1", 0)
 PER: dict[str, Literal["slot", "job", "host"]] = {"YES": "slot", "JOB": "job", "HOST": "host"}
@@ -152,15 +153,21 @@ class Shapes:
         self._pools = {name: Source.of_pool(pool) for name, pool in self.stock.pools.items()}
         self._anywhere = bytes(len(self.layout.places))
         self._by_demand: dict[Demand, Shape] = {}
+        self._older: dict[Demand, Shape] = {}
         self._by_content: dict[Hashable, Shape] = {}
         self._masks: dict[bytes, bytes] = {}
+
+    def age(self) -> None:
+        """Before each pass."""
+        if len(self._by_demand) + len(self._older) > SPARE_DEMANDS:
+            self._older, self._by_demand, self._by_content = self._by_demand, {}, {}
 
     def of(self, demand: Demand) -> Shape:
         shape = self._by_demand.get(demand)
         if shape is None:
             if len(self._by_demand) >= MAX_DEMANDS or len(self._masks) * len(self.layout.places) > MAX_MASK_BYTES:
-                self._by_demand, self._by_content, self._masks = {}, {}, {}
-            shape = self._by_demand[demand] = self._work_out(demand)
+                self._older, self._by_demand, self._by_content, self._masks = {}, {}, {}, {}
+            shape = self._by_demand[demand] = self._older.pop(demand, None) or self._work_out(demand)
         return shape
 
     def _work_out(self, demand: Demand) -> Shape:

@@ -8,7 +8,7 @@ from unittest import mock
 import msgspec
 import pytest
 
-from gridweb.scheduler import lines, ordering
+from gridweb.scheduler import lines, ordering, shapes
 from gridweb.scheduler.engine import Scheduler
 from gridweb.scheduler.model import Policy, Sharing
 from gridweb.scheduler.types import Line, WaitingJob
@@ -87,6 +87,16 @@ def test_nothing_is_left_of_lines_that_have_gone():
             waiting.put(Line(category, each, jobs))
         held = waiting.fronts, waiting.families, waiting.faults, waiting.immediate
         assert list(map(len, held)) == ([302, 2, 1, 1] if jobs else [0, 0, 0, 0])
+
+
+def test_shapes_are_kept_for_the_lines_that_still_wait(monkeypatch):
+    monkeypatch.setattr(shapes, "SPARE_DEMANDS", 2)
+    scheduler, waits = scheduler_of(), [demand(hostname=f"other{number}") for number in range(5)]
+    work_out = shapes.Shapes._work_out
+    with mock.patch.object(shapes.Shapes, "_work_out", autospec=True, side_effect=work_out) as worked_out:
+        for still_waiting in waits, waits, waits[:3], waits[:3], waits:
+            served(scheduler, *still_waiting)
+    assert [call.args[1] for call in worked_out.call_args_list] == waits + waits[3:]
 
 
 def decisions(seed):
