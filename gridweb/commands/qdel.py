@@ -18,7 +18,9 @@ def run(call: Call) -> None:
     outcomes = control.delete(call.caller, targets, users, force="-f" in arguments and is_manager(call.caller))
     name = call.caller.name
     for outcome in outcomes:
-        if outcome.job is None and OPERAND not in arguments:
+        if outcome.effect == "deleted" and outcome.job and outcome.run is None and outcome.target.tasks is None:
+            call.say(f"{name} has deleted job {outcome.job.id}")  # first, since there may be a great many
+        elif outcome.job is None and OPERAND not in arguments:
             refuse(call, f"There is no job registered for the following users: {','.join(users)}")
         else:
             _report(call, name, outcome, users)
@@ -38,8 +40,6 @@ def _report(call: Call, name: str, outcome: Outcome, users: list[str]) -> None:
         call.say(f"{name} has registered the {subjects(outcome)[0]} for deletion")
     elif outcome.run:
         call.say(f"{name} forced the deletion of {subjects(outcome)[0]}")
-    elif outcome.target.tasks is None:
-        call.say(f"{name} has deleted job {job.id}")
     elif len(outcome.tasks) == 1:
         call.say(f"{name} has deleted {subjects(outcome)[0]}")
     else:
