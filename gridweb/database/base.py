@@ -45,6 +45,12 @@ class SQLiteGroup(Group):
 turns = Turns(SQLiteGroup)
 
 
+def empty_writers_cache() -> None:
+    if turns.connection:
+        with turns.lock:
+            turns.connection.execute("PRAGMA shrink_memory")
+
+
 class DatabaseWrapper(TakingTurns, base.DatabaseWrapper):
     # Under this name a primary key is the table's own, and needs no index beside it. It has 64 bits all the same.
     data_types = {**base.DatabaseWrapper.data_types, "BigIntegerField": "integer"}

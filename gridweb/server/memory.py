@@ -7,6 +7,8 @@ import threading
 import time
 from pathlib import Path
 
+from gridweb.database.base import empty_writers_cache
+
 M_ARENA_MAX = -8
 LOOK_SECONDS = 1
 GROWTH_BYTES = 2 * 2**20
@@ -33,6 +35,7 @@ def _give_back() -> None:
         time.sleep(LOOK_SECONDS)
         if time.process_time() - began < QUIET_SHARE * LOOK_SECONDS and _resident_bytes() > least + GROWTH_BYTES:
             gc.collect()
+            empty_writers_cache()
             _libc.malloc_trim(0)
             least = _resident_bytes()
 

@@ -1,5 +1,7 @@
 """Writers that share a commit are each answered as if they had committed alone."""
 
+import _sqlite3
+import ctypes
 import random
 import sqlite3
 import threading
@@ -126,3 +128,17 @@ def test_a_large_commit_leaves_its_checkpoint_to_another_thread(database, monkey
     eventually(lambda: database.path.stat().st_size > 5_000_000)
     with database.turns.lock:
         assert writer.execute("PRAGMA wal_autocheckpoint").fetchall() == [(base.CHECKPOINT_PAGES,)]
+
+
+def test_the_writers_cache_is_given_back_without_harm_to_an_open_transaction(tmp_path, monkeypatch):
+    in_use = ctypes.CDLL(getattr(_sqlite3, "__file__", None)).sqlite3_memory_used
+    with closing(Database(tmp_path / "database").connect()) as writer:
+        monkeypatch.setattr(base.turns, "connection", writer)
+        writer.execute("INSERT INTO item (filler) VALUES (zeroblob(1500000))")
+        writer.execute("BEGIN")
+        writer.execute("INSERT INTO item (filler) VALUES ('unsaved')")
+        before = in_use()
+        base.empty_writers_cache()
+        assert before - in_use() > 10**6
+        writer.commit()
+        assert writer.execute("SELECT count(*) FROM item").fetchone() == (2,)
