@@ -57,10 +57,33 @@ def among_few(column: str, query: str) -> str:
     return f"{column} = ANY(ARRAY({query}))" if POSTGRESQL else f"{column} IN ({query})"
 
 
-def merged(selects: Iterable[str], order: str, limit: int, offset: int = 0) -> str:
+def looking_up(table: str, name: str, condition: str) -> str:
+    """A join that takes the rows before it one by one. PostgreSQL might read them all first, despite a LIMIT."""
+    if POSTGRESQL:
+        return f"CROSS JOIN LATERAL (SELECT * FROM {table} WHERE {condition} OFFSET 0) {name}"
+    return f"CROSS JOIN {table} {name} ON {condition}"
+
+
+def pinned(first: str, second: str, value: str) -> str:
+    """A condition: one column equals a parameter, and another this constant. Sort with `order_within` both.
+
+    PostgreSQL then has to take the index of both. It might walk that of one to its end, looking for the other.
+    """
+    if POSTGRESQL:
+        return f"{first} = ANY(ARRAY[%s]) AND {second} BETWEEN '{value}' AND '{value}'"
+    return f"{first} = %s AND {second} = '{value}'"
+
+
+def order_within(pinned: Iterable[str], order: str) -> str:
+    direction = " DESC" * order.endswith(" DESC")
+    return ", ".join([*(column + direction for column in pinned), order]) if POSTGRESQL else order
+
+
+def merged(selects: Iterable[str], order: str, limit: int, offset: int = 0, pinned: Iterable[str] = ()) -> str:
     """The first rows of selects that each come from an index in this order. SQLite reads no further by itself."""
     if POSTGRESQL:
-        selects = (f"SELECT * FROM ({select} ORDER BY {order} LIMIT {offset + limit:d}) own" for select in selects)
+        own = f"ORDER BY {order_within(pinned, order)} LIMIT {offset + limit:d}"
+        selects = (f"SELECT * FROM ({select} {own}) own" for select in selects)
     return f"{' UNION ALL '.join(selects)} ORDER BY {order} LIMIT {limit:d} OFFSET {offset:d}"
 
 

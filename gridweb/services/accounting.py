@@ -10,7 +10,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from gridweb.database import sql
-from gridweb.database.dialect import GLOB, glob, json_integer, json_items, total
+from gridweb.database.dialect import GLOB, glob, json_integer, json_items, looking_up, total
 from gridweb.dispatch import advance
 from gridweb.jobs import members, rows
 from gridweb.jobs.categories import demand_of
@@ -38,7 +38,8 @@ AMONG_TASKS = f"""is_array AND EXISTS (
 )"""
 OF_A_TASK = "queue", "host", "started_at", "ended_at", "measured", "result"
 BEGAN = "coalesce(started_at, ended_at)"
-RUNS_OF = "SELECT run.id FROM jobs_job job INDEXED BY {} CROSS JOIN jobs_run run ON job_id = job.id WHERE {}"
+ITS_RUNS = looking_up("jobs_run", "run", "job_id = job.id")
+RUNS_OF = f"SELECT run.id FROM jobs_job job INDEXED BY {{}} {ITS_RUNS} WHERE {{}}"
 OWNED = RUNS_OF.format("job_by_owner", "owner = %s")
 NAMED = f"""
     {RUNS_OF.format("job_ended_by_name", f"finished_at IS NOT NULL AND name {GLOB} %s")} UNION ALL

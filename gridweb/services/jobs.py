@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.current import current
 from gridweb.database import sql
-from gridweb.database.dialect import GLOB, LIKE_IN_ANY_CASE, among_integers, glob, json_list_of, merged
+from gridweb.database.dialect import GLOB, LIKE_IN_ANY_CASE, among_integers, glob, json_list_of, merged, pinned
 from gridweb.jobs import dependencies, rows
 from gridweb.jobs.progress import JobState
 from gridweb.jobs.rows import JobRow, RunRow, SubmissionRow
@@ -130,7 +130,7 @@ def _search_edge(wanted: JobFilter) -> int | None:
     beyond, direction = (">", "ASC") if wanted.sort == "id" else ("<", "DESC")
     cursor = wanted.cursor if wanted.sort in ("id", "-id") else None
     candidates, values = _matching("id", wanted, {f"id {beyond} %s": cursor})
-    last = sql.select(merged(candidates, f"id {direction}", 2, SEARCHED_JOBS - 1), values)
+    last = sql.select(merged(candidates, f"id {direction}", 2, SEARCHED_JOBS - 1, _pinned(wanted)), values)
     return int(last[0][0]) if len(last) == 2 else None
 
 
@@ -148,14 +148,14 @@ def _page(wanted: JobFilter, named: str | None, edge: int | None) -> list[JobRow
     if key := SORT_KEYS.get(wanted.sort.removeprefix("-")):
         matches, values = _matching(f"{columns}, state", wanted, tests)
         statement = f"""
-            SELECT {columns} FROM ({merged(matches, "id DESC", SORTED_JOBS)}) newest
+            SELECT {columns} FROM ({merged(matches, "id DESC", SORTED_JOBS, pinned=_pinned(wanted))}) newest
             WHERE CAST(%s AS BIGINT) IS NULL OR ({key}, id) {beyond} (SELECT {key}, id FROM jobs_job WHERE id = %s)
             ORDER BY {key} {direction}, id {direction} LIMIT %s
         """
         values += wanted.cursor, wanted.cursor, wanted.limit
     else:
         matches, values = _matching(columns, wanted, tests | {f"id {beyond} %s": wanted.cursor})
-        statement = merged(matches, f"id {direction}", wanted.limit)
+        statement = merged(matches, f"id {direction}", wanted.limit, pinned=_pinned(wanted))
     return [JobRow(*row) for row in sql.select(statement, values)]
 
 
@@ -164,11 +164,19 @@ def _name_pattern(search: str | None) -> str | None:
     return f"%{search.translate(AS_LIKE)}%" if search and rows.job_number(search) is None else None
 
 
+def _pinned(wanted: JobFilter) -> tuple[str, ...]:
+    return ("owner", "state") if wanted.owner else ()
+
+
 def _matching(columns: str, wanted: JobFilter, tests: dict[str, object]) -> tuple[list[str], list[object]]:
     """One SELECT for each state, since each comes from an index in order of id."""
     selects, values = [], list[object]()
-    for state in set(wanted.state) or (get_args(JobState) if wanted.owner else [None]):
-        own = tests | {"owner = %s": wanted.owner, "state = %s": state}
+    states = [state for state in get_args(JobState) if state in wanted.state]
+    for state in states or (get_args(JobState) if wanted.owner else [None]):
+        if state and wanted.owner:
+            own = tests | {pinned("owner", "state", state): wanted.owner}
+        else:
+            own = tests | {"owner = %s": wanted.owner, "state = %s": state}
         given = {test: value for test, value in own.items() if value is not None}
         selects.append(f"SELECT {columns} FROM jobs_job WHERE {' AND '.join(given) or 'TRUE'}")
         values += given.values()

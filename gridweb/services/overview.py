@@ -8,6 +8,7 @@ import msgspec
 
 from gridweb.accounts.caller import Caller
 from gridweb.database import sql
+from gridweb.database.dialect import order_within, pinned
 from gridweb.dispatch.mirror import up_to_date
 from gridweb.jobs import rows
 from gridweb.jobs.progress import JobState
@@ -68,11 +69,13 @@ def _reasons(jobs: list[JobRow]) -> dict[int, Explanation | None]:
 
 
 def own_counts(caller: Caller) -> Counts:
-    newest = f"SELECT finished_at FROM jobs_job WHERE owner = %s AND state = %s ORDER BY id DESC LIMIT {MOST_COUNTED}"
-    count = f"(SELECT count(*) FROM ({newest}) newest WHERE finished_at IS NULL OR finished_at > %s)"
+    def count(state: str) -> str:
+        own = f"{pinned('owner', 'state', state)} ORDER BY {order_within(('owner', 'state'), 'id DESC')}"
+        newest = f"SELECT finished_at FROM jobs_job WHERE {own} LIMIT {MOST_COUNTED}"
+        return f"(SELECT count(*) FROM ({newest}) newest WHERE finished_at IS NULL OR finished_at > %s)"
+
     states, since = Counts.__struct_fields__, time.time() - RECENT_SECONDS
-    values = [value for state in states for value in (caller.name, state, since)]
-    return Counts(*sql.select(f"SELECT {','.join([count] * len(states))}", values)[0])
+    return Counts(*sql.select(f"SELECT {','.join(map(count, states))}", [caller.name, since] * len(states))[0])
 
 
 def needing_attention(caller: Caller) -> list[Glance]:

@@ -6,9 +6,10 @@ import pytest
 
 from gridweb.database import dialect, sql
 from gridweb.dispatch.invariants import RULES
-from gridweb.services import accounting, jobs
+from gridweb.services import accounting, jobs, overview
 from gridweb.services.accounting import RecordFilter
 from gridweb.services.jobs import JobFilter
+from support.cluster import BOB
 from support.history import copy_jobs
 
 pytestmark = pytest.mark.postgresql
@@ -51,6 +52,22 @@ def test_a_page_of_jobs_and_the_sums_do_not_read_the_history(history):
         (accounting.totals, RecordFilter(owner="alice")),
     ):
         assert 0 < rows_read(function, argument) < HISTORY / 10, argument
+
+
+@pytest.mark.parametrize("plans", ["force_custom_plan", "force_generic_plan"])
+def test_a_users_jobs_are_not_searched_for_among_those_of_others_or_in_other_states(history, played, plans):
+    sql.execute(f"SET plan_cache_mode = {plans}")
+    copy_jobs([played.submit(BOB, hold=True)], HISTORY)
+    for _ in "before it has learnt of bob", "after":
+        for owner in "alice", "bob":
+            assert rows_read(jobs.find_jobs, JobFilter(owner=owner, limit=10)) < HISTORY / 10
+        assert rows_read(overview.own_counts, BOB) < 2 * overview.MOST_COUNTED
+        sql.execute("ANALYZE")
+
+
+def test_the_runs_of_a_common_name_are_looked_up_job_by_job(history):
+    plan = plan_of(accounting.NAMED, *[dialect.glob("true")] * 2)
+    assert "Hash" not in plan and "Merge" not in plan
 
 
 def test_a_list_of_ids_is_not_parsed_for_each_row(history):
