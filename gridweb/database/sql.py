@@ -14,7 +14,7 @@ from typing import Any, Protocol, cast
 import msgspec
 from django.db import DEFAULT_DB_ALIAS, connections
 
-from gridweb.database.dialect import among_integers, integers
+from gridweb.database.dialect import POSTGRESQL, among_integers, integers
 
 Parameters = Sequence[Any]
 INSERT_ROWS = 32
@@ -22,7 +22,7 @@ ALIKE_ROWS = 8  # from so many on, rows that differ only in an id are written by
 MAX_VALUES = 500  # in one of SQLite's IN lists; each connection keeps the statements of the last 128 lengths
 ADVANCE = """
     INSERT INTO database_counter (name, value) VALUES (%s, %s)
-    ON CONFLICT (name) DO UPDATE SET value = database_counter.value + excluded.value RETURNING value
+    ON CONFLICT (name) DO UPDATE SET value = database_counter.value + excluded.value
 """
 
 
@@ -145,5 +145,7 @@ def counters() -> dict[str, int]:
 
 def advance(counter: str, count: int = 1) -> range:
     """Take the next numbers. Writers take turns, so numbers are committed in order."""
-    ((last,),) = execute(ADVANCE, [counter, count])
+    returning = "RETURNING value" * POSTGRESQL  # SQLite has it only since 3.35, and RHEL 9 has 3.34
+    returned = execute(ADVANCE + returning, [counter, count])
+    ((last,),) = returned or select("SELECT value FROM database_counter WHERE name = %s", [counter])
     return range(last - count + 1, last + 1)
