@@ -78,7 +78,7 @@ class Scheduler:
         """For the caller to keep up to date, and to give to each pass."""
         return Lines(self._state.urgencies, lines)
 
-    def plan(self, lines: Lines, now: float, limit: int, is_awaited: Callable[[], bool] = bool) -> Plan:
+    def plan(self, lines: Lines, now: float, limit: int, is_awaited: Callable[[], bool] = lambda: False) -> Plan:
         """Place up to `limit` tasks, and book them as started `now`. If reading a line raises, nothing is booked.
 
         A long pass stops sooner once `is_awaited` says that someone waits for it.

@@ -43,7 +43,7 @@ class Pass:
         self._limits_jobs = bool(state.cluster.policy.maxujobs)
         self._demands: dict[int, Demand] = {}  # of the categories that were given something
 
-    def run(self, lines: Lines, is_awaited: Callable[[], bool] = bool) -> Plan:
+    def run(self, lines: Lines, is_awaited: Callable[[], bool] = lambda: False) -> Plan:
         try:
             complete = not (self.ranking.keys or self.thorough) or self._serve(lines, is_awaited)
         except BaseException:  # reading a line failed, so nobody will hear of these
@@ -60,7 +60,8 @@ class Pass:
             self._break(lines.fronts[category].job.id, error)
         order = line_up(self.state, lines, self.now)
         claimants = order.emptied()  # what has found no room, and may reserve some
-        fewest = math.ceil(self.limit * PART_IN_HASTE)
+        # An immediate array is to start whole, so no pass that has one is hurried.
+        fewest = self.limit if lines.immediate else math.ceil(self.limit * PART_IN_HASTE)
         while (self.ranking.keys or self.thorough) and (first := order.first()):
             if len(self.placements) >= fewest and (len(self.placements) >= self.limit or is_awaited()):
                 return False

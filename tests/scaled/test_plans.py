@@ -5,6 +5,7 @@ import json
 import pytest
 
 from gridweb.database import dialect, sql
+from gridweb.dispatch import mirror
 from gridweb.dispatch.invariants import RULES
 from gridweb.services import accounting, jobs, overview
 from gridweb.services.accounting import RecordFilter
@@ -68,6 +69,18 @@ def test_a_users_jobs_are_not_searched_for_among_those_of_others_or_in_other_sta
 def test_the_runs_of_a_common_name_are_looked_up_job_by_job(history):
     plan = plan_of(accounting.NAMED, *[dialect.glob("true")] * 2)
     assert "Hash" not in plan and "Merge" not in plan
+
+
+def test_the_lines_are_read_without_the_history_or_the_jobs_behind(history, played):
+    def read_lines():
+        assert mirror.caught_up().has_read_lines()
+
+    copy_jobs([played.submit()], HISTORY)
+    sql.execute("ANALYZE")
+    rows_read(mirror.caught_up)
+    for _ in range(12):  # the first reads them all; a statement that is repeated gets another plan
+        assert 0 < rows_read(read_lines) < HISTORY / 10
+        played.submit()
 
 
 def test_a_list_of_ids_is_not_parsed_for_each_row(history):
