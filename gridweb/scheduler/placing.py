@@ -20,6 +20,7 @@ from gridweb.scheduler.wording import counted
 Found = tuple[Shape, Allocation]
 
 PART_IN_HASTE = 0.25  # of its limit, which a pass places even while it is awaited
+STARTS_PER_RESERVATION = 100  # and so many at least, since the next pass must make them all anew
 END: Place = math.inf, 0, 0
 
 
@@ -63,7 +64,7 @@ class Pass:
         # An immediate array is to start whole, so no pass that has one is hurried.
         fewest = self.limit if lines.immediate else math.ceil(self.limit * PART_IN_HASTE)
         while (self.ranking.keys or self.thorough) and (first := order.first()):
-            if len(self.placements) >= fewest and (len(self.placements) >= self.limit or is_awaited()):
+            if len(self.placements) >= fewest and self._has_done_enough(is_awaited):
                 return False
             if isinstance(first, Unopened):
                 if self._may_fit(first.demand):
@@ -86,6 +87,10 @@ class Pass:
         if self.thorough and len(self.placements) < self.limit:
             self._settle(claimants, END)
         return True
+
+    def _has_done_enough(self, is_awaited: Callable[[], bool]) -> bool:
+        placed = len(self.placements)
+        return placed >= self.limit or (placed >= STARTS_PER_RESERVATION * len(self.reservations.made) and is_awaited())
 
     def _turn_away(self, first: Entry, order: Order, claimants: Order) -> None:
         turn = order.drop()
