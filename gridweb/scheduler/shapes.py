@@ -167,7 +167,8 @@ class Shapes:
         if shape is None:
             if len(self._by_demand) >= MAX_DEMANDS or len(self._masks) * len(self.layout.places) > MAX_MASK_BYTES:
                 self._older, self._by_demand, self._by_content, self._masks = {}, {}, {}, {}
-            shape = self._by_demand[demand] = self._older.pop(demand, None) or self._work_out(demand)
+            kept = self._older.pop(demand, None)
+            shape = self._by_demand[demand] = kept or self._work_out(demand)
         return shape
 
     def _work_out(self, demand: Demand) -> Shape:
