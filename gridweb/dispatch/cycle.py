@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from gridweb.database import sql
 from gridweb.dispatch import leases, monitor, suspensions
-from gridweb.dispatch.mirror import Mirror, caught_up, is_awaited, turn
+from gridweb.dispatch.mirror import Mirror, caught_up, turn
 from gridweb.jobs import rows, transitions
 from gridweb.jobs.categories import demand_of
 from gridweb.jobs.changes import changing
@@ -32,7 +32,7 @@ def run_cycle() -> bool:
             stopwatch.lap("read")
             now, categories = time.time(), len(mirror.lines.fronts)
             limit = max(MAX_STARTS, len(mirror.configuration.cluster.hosts))
-            plan = mirror.scheduler.plan(mirror.lines, now, limit, is_awaited)
+            plan = mirror.scheduler.plan(mirror.lines, now, limit)
             impatient = mirror.lines.immediate if plan.complete else ()
             immediate = [JobRow(*row) for row in sql.select_among(IN_LINES, impatient)]
         stopwatch.lap("match")

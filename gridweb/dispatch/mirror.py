@@ -6,7 +6,6 @@ configuration has changed or anything has gone wrong. On a server that does not 
 
 import threading
 import time
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -124,7 +123,6 @@ class Mirror:
 
 
 _lock = threading.Lock()
-_askers: deque[None] = deque()  # a counter that needs no lock: the thread whose turn it is, and those that wait
 _mirror: Mirror | None = None
 
 
@@ -132,23 +130,16 @@ def is_in_use() -> bool:
     return _lock.locked()
 
 
-def is_awaited() -> bool:
-    return len(_askers) > 1
-
-
 @contextmanager
 def turn() -> Iterator[None]:
     """At the mirror, for one thread at a time. A cycle commits in its turn, so never ask inside a transaction."""
     global _mirror
-    _askers.append(None)
     with _lock:
         try:
             yield
         except BaseException:
             _mirror = None
             raise
-        finally:
-            _askers.pop()
 
 
 def caught_up() -> Mirror:

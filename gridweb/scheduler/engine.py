@@ -8,7 +8,7 @@ make the ordering of the lines; reservations, on a timeline, leave later jobs le
 virtual time.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from gridweb.scheduler import inspection
 from gridweb.scheduler.access import admits_user
@@ -78,15 +78,12 @@ class Scheduler:
         """For the caller to keep up to date, and to give to each pass."""
         return Lines(self._state.urgencies, lines)
 
-    def plan(self, lines: Lines, now: float, limit: int, is_awaited: Callable[[], bool] = lambda: False) -> Plan:
-        """Place up to `limit` tasks, and book them as started `now`. If reading a line raises, nothing is booked.
-
-        A long pass stops sooner once `is_awaited` says that someone waits for it.
-        """
+    def plan(self, lines: Lines, now: float, limit: int) -> Plan:
+        """Place up to `limit` tasks, and book them as started `now`. If reading a line raises, nothing is booked."""
         if not lines.fronts:
             self._state.outlook = Outlook([], {}, [])
             return Plan([], {}, True)
-        return Pass(self._state, now, limit).run(lines, is_awaited)
+        return Pass(self._state, now, limit).run(lines)
 
     def forecast(
         self, runs: Iterable[tuple[int, Booking]], backlogs: dict[int, Backlog], now: float, spent: Spent

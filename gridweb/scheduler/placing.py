@@ -1,7 +1,6 @@
 """One scheduling pass: takes the waiting jobs in order of priority, and gives each the first room that fits it."""
 
 import math
-from collections.abc import Callable
 from functools import lru_cache
 from itertools import chain
 
@@ -19,8 +18,6 @@ from gridweb.scheduler.wording import counted
 
 Found = tuple[Shape, Allocation]
 
-PART_IN_HASTE = 0.25  # of its limit, which a pass places even while it is awaited
-STARTS_PER_RESERVATION = 100  # and so many at least, since the next pass must make them all anew
 END: Place = math.inf, 0, 0
 
 
@@ -44,9 +41,9 @@ class Pass:
         self._limits_jobs = bool(state.cluster.policy.maxujobs)
         self._demands: dict[int, Demand] = {}  # of the categories that were given something
 
-    def run(self, lines: Lines, is_awaited: Callable[[], bool] = lambda: False) -> Plan:
+    def run(self, lines: Lines) -> Plan:
         try:
-            complete = not (self.ranking.keys or self.thorough) or self._serve(lines, is_awaited)
+            complete = not (self.ranking.keys or self.thorough) or self._serve(lines)
         except BaseException:  # reading a line failed, so nobody will hear of these
             for placement in self.placements:
                 self.state.post(self._demands[placement.category], placement.grant, self.now, -1)
@@ -55,16 +52,14 @@ class Pass:
             self.state.endings.age_sums()
         return Plan(self.placements, self.broken, complete)
 
-    def _serve(self, lines: Lines, is_awaited: Callable[[], bool]) -> bool:
+    def _serve(self, lines: Lines) -> bool:
         """One task at a time, since each start can change who is next."""
         for category, error in lines.faults.items():
             self._break(lines.fronts[category].job.id, error)
         order = line_up(self.state, lines, self.now)
         claimants = order.emptied()  # what has found no room, and may reserve some
-        # An immediate array is to start whole, so no pass that has one is hurried.
-        fewest = self.limit if lines.immediate else math.ceil(self.limit * PART_IN_HASTE)
         while (self.ranking.keys or self.thorough) and (first := order.first()):
-            if len(self.placements) >= fewest and self._has_done_enough(is_awaited):
+            if len(self.placements) >= self.limit:
                 return False
             if isinstance(first, Unopened):
                 if self._may_fit(first.demand):
@@ -87,10 +82,6 @@ class Pass:
         if self.thorough and len(self.placements) < self.limit:
             self._settle(claimants, END)
         return True
-
-    def _has_done_enough(self, is_awaited: Callable[[], bool]) -> bool:
-        placed = len(self.placements)
-        return placed >= self.limit or (placed >= STARTS_PER_RESERVATION * len(self.reservations.made) and is_awaited())
 
     def _turn_away(self, first: Entry, order: Order, claimants: Order) -> None:
         turn = order.drop()

@@ -1,20 +1,18 @@
 """The lines that the mirror keeps follow the database, and many categories cost few reads."""
 
 import random
-import threading
 import time
 
 import pytest
 from msgspec.structs import replace
 
-from gridweb.dispatch import cycle, lines, mirror
+from gridweb.dispatch import lines, mirror
 from gridweb.dispatch.cycle import run_cycle
 from gridweb.jobs import rows
 from gridweb.language.spec import JobSpec
 from gridweb.services import alteration, control, reasons, submission
 from support.cluster import ALICE, ROOT, targets
 from support.commands import command
-from support.processes import eventually
 from support.statements import statements
 
 
@@ -111,26 +109,6 @@ def test_a_flood_of_new_lines_is_taken_in_with_pauses_and_before_any_start(playe
     assert (run_cycle(), run_cycle(), rows.runs_where("TRUE")) == (False, False, [])
     played.settle()
     assert rows.runs_where("TRUE ORDER BY id")[0].job_id == urgent
-
-
-def test_a_long_cycle_stops_early_for_someone_who_waits_for_the_mirror(played, monkeypatch):
-    def look():
-        with mirror.turn():
-            pass
-
-    def caught_up_while_someone_waits():
-        looker.start()
-        eventually(mirror.is_awaited)
-        return mirror.caught_up()
-
-    looker = threading.Thread(target=look)
-    monkeypatch.setattr(cycle, "MAX_STARTS", 8)
-    job = played.submit(tasks="1-8")
-    with monkeypatch.context() as patch:
-        patch.setattr(cycle, "caught_up", caught_up_while_someone_waits)
-        assert (run_cycle(), len(played.runs(job))) == (False, 2)
-    looker.join()
-    assert (run_cycle(), len(played.runs(job))) == (True, 8)
 
 
 def test_lines_that_were_left_alone_for_long_are_all_read_again(played, monkeypatch):

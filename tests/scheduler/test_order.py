@@ -1,6 +1,5 @@
 from dataclasses import replace
 
-import msgspec
 import pytest
 
 from gridweb.scheduler.model import Policy
@@ -48,13 +47,6 @@ def test_a_pass_says_whether_it_stopped_at_its_limit():
     assert (len(plan.placements), plan.complete) == (5, False)
     plan = planned(scheduler_of(), line(1, demand(), 1, tasks=99), limit=50)
     assert (len(plan.placements), plan.complete) == (12, True)
-
-
-@pytest.mark.parametrize(("immediate", "placed"), [(False, 3), (True, 9)])
-def test_a_pass_that_is_awaited_stops_early_unless_an_array_is_to_start_at_once(immediate, placed):
-    scheduler, wanted = scheduler_of(), msgspec.structs.replace(demand(), immediate=immediate)
-    plan = scheduler.plan(scheduler.lines([line(1, wanted, 1, tasks=9)]), NOW, 12, lambda: True)
-    assert (len(plan.placements), plan.complete) == (placed, immediate)
 
 
 def test_maxujobs_caps_each_users_runs():

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from gridweb.scheduler.model import Host, Policy
-from gridweb.scheduler.types import Line, WaitingJob, Window
+from gridweb.scheduler.types import Window
 from support.scheduling import (
     NOW,
     PES,
@@ -44,12 +44,6 @@ def test_only_jobs_that_end_in_time_are_backfilled():
     assert verdict(scheduler, reserving(WIDE))[1].endswith(
         "reserved for job 1 from 2027-01-15 08:31:00 UTC at the latest"
     )
-
-
-def test_a_pass_that_has_just_made_a_reservation_is_not_hurried():
-    scheduler = one_host(demand(h_rt=1800))
-    lines = Line(1, reserving(WIDE), [WaitingJob(1, NOW, 1)]), Line(2, SHORT, [WaitingJob(2, NOW, 3)])
-    assert len(scheduler.plan(scheduler.lines(lines), NOW, 4, lambda: True).placements) == 3
 
 
 def test_a_long_job_may_have_what_the_reservation_leaves_over():
