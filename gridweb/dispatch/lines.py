@@ -75,15 +75,22 @@ class Follower:
 
     def catch_up(self, last_event: int) -> bool:
         """In a snapshot. False if there is more to do: then the lines are of no use yet."""
-        if is_fresh := not self._read:
+        if len(self._read) <= MOST_AT_ONCE:
+            was_behind = bool(self._read)
+            self._take_in(len(self._read))
             self._read_changes(last_event)
-        taken, self._read[-MOST_AT_ONCE:] = self._read[: -MOST_AT_ONCE - 1 : -1], []
+            if was_behind:  # what has come meanwhile gets no pause, or a steady flood would let no job start
+                self._take_in(len(self._read))
+        self._take_in(MOST_AT_ONCE)
+        return not self._read
+
+    def _take_in(self, most: int) -> None:
+        taken = [self._read.pop() for _ in range(min(most, len(self._read)))]
         demands = demands_of(each.category for each in taken)
         for each in taken:
             self._forget_leader(each.category)
             self._led_by[each.first.id] = each.category
             self._lines.put(Line(each.category, demands[each.category], each))
-        return is_fresh and not self._read
 
     def _read_changes(self, last_event: int) -> None:
         fronts, now = self._lines.fronts, time.time()

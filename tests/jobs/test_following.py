@@ -143,3 +143,12 @@ def test_a_cycle_gets_its_turn_while_many_reasons_are_worked_out(played, monkeyp
     monkeypatch.setattr(time, "sleep", lambda seconds: held_while_resting.append(mirror.is_in_use()))
     assert list(reasons.ids_by_reason(rows.jobs_where("TRUE")).values()) == [[job] for job in range(1, 8)]
     assert held_while_resting == [False, False]
+
+
+def test_a_flood_that_never_ends_lets_jobs_start(played, monkeypatch):
+    monkeypatch.setattr(lines, "MOST_AT_ONCE", 2)
+    job = played.submit()
+    for unit in "T", "000G", "001G", "002G":
+        submit_differing(3, unit)
+        run_cycle()
+    assert len(played.runs(job)) == 1
