@@ -91,7 +91,7 @@ class Pass:
     def _settle(self, claimants: Order, until: Place) -> bool:
         """Reserve for those that come before this place. Returns whether any got room."""
         reservations, made = self.reservations, len(self.reservations.made)
-        crowded = False  # once there have been as many claims as there may be reservations, a line has only one
+        crowded = False  # once there have been as many claims as there may be reservations, each is settled at once
         while (first := claimants.first()) and (place := claimants.place()) < until:
             if not reservations.may_claim(first.demand, place[1]):
                 claimants.drop()
@@ -105,10 +105,12 @@ class Pass:
                 claimants.drop()
             elif first.tasks:
                 first.tasks -= 1
+                goes_on = first.demand.reserve
                 if not reservations.claim(first.demand, first.job.id) or crowded:
-                    crowded = True
+                    crowded, before = True, len(reservations.made)
                     self._reserve()
-                if crowded or not first.demand.reserve:
+                    goes_on &= any(each.job == first.job.id for each in reservations.made[before:])
+                if not goes_on:
                     claimants.drop()
             else:
                 claimants.advance(first)

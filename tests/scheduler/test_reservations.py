@@ -90,6 +90,13 @@ def test_reservations_follow_one_another_up_to_the_limit():
     assert starts(scheduler) == [1860, 1860 + 3660]
 
 
+@pytest.mark.parametrize("hopeless", range(5))
+def test_jobs_that_can_never_run_use_up_none_of_the_limit(hopeless):
+    scheduler = one_host(demand(h_rt=1800), max_reservation=3)
+    served(scheduler, *[reserving(demand("cy", slots=5))] * hopeless, *[reserving(WIDE)] * 4, SHORT)
+    assert [each.job - hopeless for each in scheduler.reservations()] == [1, 2, 3]
+
+
 def test_nothing_is_worked_out_unless_a_later_job_could_start():
     scheduler = one_host(demand(h_rt=1800))
     assert served(scheduler, SHORT, reserving(WIDE)) == [1]
