@@ -1,6 +1,7 @@
 """daphne, on sockets that are already open. It also learns who calls on the local one, and bounds what it holds."""
 
 import asyncio
+import logging
 import socket
 import struct
 from collections.abc import Callable
@@ -10,12 +11,21 @@ from daphne.http_protocol import HTTPFactory, WebRequest
 from daphne.server import Server
 from django.conf import settings
 from twisted.internet import reactor
+from twisted.logger import globalLogPublisher
 
 from gridweb.api.base import problem
 from gridweb.server import sending
 from gridweb.services.identity import PEER_UID
 
 PEER = struct.Struct("iII")  # pid, uid, gid
+
+log = logging.getLogger(__name__)
+
+
+def log_failure(event: dict[str, Any]) -> None:
+    """daphne discards all that Twisted logs, exceptions too."""
+    if failure := event.get("log_failure"):
+        log.error("the web server failed", exc_info=(failure.type, failure.value, failure.getTracebackObject()))
 
 
 class BoundedRequest(WebRequest):  # type: ignore[misc]
@@ -86,6 +96,7 @@ class WebServer(Server):  # type: ignore[misc]
         self._local, self._network, self._tls, self._ready = local, network, tls, ready
 
     def _listen(self) -> None:
+        globalLogPublisher.addObserver(log_failure)  # type: ignore[arg-type]
         plain: Any = BoundedFactory(self)
         secure = sending.with_tls(self._tls, plain) if self._tls else plain
         for listener, factory in (self._local, plain), (self._network, secure):

@@ -58,6 +58,17 @@ def test_a_server_that_cannot_schedule_says_so_and_takes_no_jobs(unstarted):
 
 
 @pytest.mark.sqlite
+def test_what_fails_within_the_web_server_is_logged(unstarted):
+    broken = (
+        "import daphne.server as daphne; from gridweb.server.main import main;"
+        "daphne.Server.application_checker = lambda server: [server.stop(), {}['the cause']]; main()"
+    )
+    options = "--no-agent", "--data", unstarted.directory / "broken", "--listen", f"127.0.0.1:{unstarted.port}"
+    done = unstarted.run("python", "-c", broken, "up", *options, check=False)
+    assert "the web server failed" in done.stderr and "KeyError: 'the cause'" in done.stderr
+
+
+@pytest.mark.sqlite
 def test_a_server_that_cannot_migrate_does_not_start(unstarted):
     (data := unstarted.directory / "broken").mkdir()
     (data / "gridweb.sqlite3").write_text("no database" * 100)
