@@ -17,7 +17,7 @@ from gridweb.database.fullness import disk_full
 from gridweb.language.errors import STATUSES, Invalid, Refusal
 from gridweb.language.typed import convert
 from gridweb.services.identity import identify_user
-from gridweb_agent.wire import encode
+from gridweb_agent.wire import Wire, encode
 
 Item = TypeVar("Item")
 
@@ -40,7 +40,8 @@ class Page(msgspec.Struct, Generic[Item]):
 
 
 def reply(content: object, status: int = 200) -> HttpResponse:
-    return HttpResponse(encode(content, may_be_infinite=False), "application/json", status)
+    """Only an agent reads `Infinity`, which is no JSON."""
+    return HttpResponse(encode(content, may_be_infinite=isinstance(content, Wire)), "application/json", status)
 
 
 def problem(status: int, code: str, message: str, field: str | None = None) -> HttpResponse:

@@ -1,6 +1,10 @@
+import math
+
 import pytest
 
+from gridweb.api.base import reply
 from gridweb.services import jobs
+from gridweb_agent.wire import Launch, Orders, decode
 from support.cluster import ALICE, BOB
 
 
@@ -71,6 +75,11 @@ def test_other_errors_have_that_shape_too(alice, method, path, status):
 
 def test_a_wrong_method_is_told_the_right_ones(alice):
     assert {"GET", "POST"} <= set(alice("PUT", "jobs")["Allow"].split(", "))
+
+
+def test_an_infinite_time_reaches_an_agent():
+    orders = Orders(launches=[Launch("alice", "job", "all.q", notify_seconds=math.inf)])
+    assert decode(reply(orders).content, Orders) == orders
 
 
 def test_lists_are_filtered_and_paged_by_cursor(played, alice):
