@@ -44,7 +44,7 @@ class Turns:
         self.lock = threading.Lock()
         self._queue: deque[None] = deque()  # a counter that needs no lock
         self._group: Group | None = None
-        self.commit_seconds = 0.0
+        self._commit_seconds = 0.0
 
     def begin(self, own: Any) -> Group:
         self._queue.append(None)
@@ -93,9 +93,9 @@ class Turns:
             self._close(group)
             return
         now = time.monotonic()
-        if not self._queue or now - group.began > min(GROUP_COMMITS * self.commit_seconds, GROUP_SECONDS):
+        if not self._queue or now - group.began > min(GROUP_COMMITS * self._commit_seconds, GROUP_SECONDS):
             group.commit()
-            self.commit_seconds += (time.monotonic() - now - self.commit_seconds) / 8  # some write nothing
+            self._commit_seconds += (time.monotonic() - now - self._commit_seconds) / 8  # some write nothing
             self._close(group)
 
     def _close(self, group: Group, failure: BaseException | None = None) -> None:

@@ -20,9 +20,7 @@ from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from gridweb import slow_lane, wake
 from gridweb.api.base import problem
 from gridweb.database import dialect, sql
-from gridweb.database.base import turns
 from gridweb.parking import WAITED, Parked
-from gridweb.server.crew import Crew
 from gridweb.services.identity import PEER_UID
 
 Scope = dict[str, Any]
@@ -30,20 +28,14 @@ Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
-SLOW_COMMIT_SECONDS = 0.0015
 # There are at most as many verifiers as their lane has threads.
 LANES = {lane: ThreadPoolExecutor(threads, lane) for lane, threads in (("verifiers", 8), ("files", 32), ("sign-in", 4))}
-
-
-def _database_is_slow() -> bool:
-    """Requests then mostly wait for it. They had better do that together, and share their commits."""
-    return dialect.POSTGRESQL or turns.commit_seconds > SLOW_COMMIT_SECONDS
 
 
 class Bridge:
     def __init__(self, handler: WSGIHandler, name: str, threads: int) -> None:
         self._handler = handler
-        self._threads = Crew(name, threads, _database_is_slow)
+        self._threads = ThreadPoolExecutor(threads, name, slow_lane.keep_clear)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         pieces = [await receive()]
@@ -55,7 +47,7 @@ class Bridge:
             mark = wake.mark()
             respond = partial(self._respond, environ | {WAITED: time.monotonic() - began}, body)
             try:
-                response = await self._threads.run(respond)
+                response = await loop.run_in_executor(self._threads, respond)
             except slow_lane.ChangeLane as change:
                 response = await loop.run_in_executor(LANES[change.lane], respond)
             if not isinstance(response, Parked):

@@ -72,7 +72,7 @@ class Database:
 def database(request, tmp_path, monkeypatch):
     monkeypatch.setattr(module, "GROUP_SECONDS", 60)
     database = Database(tmp_path / "database")
-    database.turns.commit_seconds = 60  # a slow disk
+    database.turns._commit_seconds = 60  # a slow disk
     if request.param == "kept":
         database.turns.connection = database.connect()
     return database
@@ -84,7 +84,7 @@ def test_those_who_queue_share_one_commit_and_one_who_gives_up_spares_the_rest(d
 
 
 def test_on_a_quick_disk_each_commits_alone(database):
-    database.turns.commit_seconds = -60
+    database.turns._commit_seconds = -60
     assert database.in_one_group({}, {}) == [None] * 3
     assert database.commits == 3
 

@@ -104,7 +104,7 @@ def test_ids_are_committed_in_order(db):
 def sharing_a_commit(db, monkeypatch):
     """Runs each piece of work in a transaction, behind one that counts "first". Gives each one's exception, or None."""
     monkeypatch.setattr(turns, "GROUP_SECONDS", 60)
-    monkeypatch.setattr(connection.turns, "commit_seconds", 60)  # a slow disk
+    monkeypatch.setattr(connection.turns, "_commit_seconds", 60)  # a slow disk
 
     def write(work):
         with closing(connection):
