@@ -19,7 +19,7 @@ NO_ACCOUNT = {"failure": "owner", "reason": "no such account", "host_lacks": Tru
 
 
 @pytest.fixture(autouse=True)
-def no_earlier_failures(monkeypatch):
+def no_earlier_failures(db):
     start_failures._streaks.drop_older(-1)
 
 
