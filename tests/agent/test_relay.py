@@ -12,6 +12,12 @@ from gridweb_agent.wire import COMMANDS_PATH, ORDERS_PATH, VOUCH_HEADER, Account
 QSTAT = COMMANDS_PATH + "qstat"
 
 
+def listens(host):
+    """The socket's file is there a moment sooner."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(host.socket) == 0
+
+
 def connect(host):
     connection = http.client.HTTPConnection("localhost")
     connection.sock = socket.socket(socket.AF_UNIX)
@@ -61,7 +67,7 @@ def test_a_submit_host_only_relays_and_says_when_the_server_is_away(host):
     host.stop()
     away = Path(host.server_socket).rename(host.directory / "away")
     host.spawn("--submit-only")
-    host.eventually(Path(host.socket).exists)
+    host.eventually(lambda: listens(host))
     status, answer = ask(connect(host))
     assert (status, answer["error"]["code"]) == (503, "unavailable")
     away.rename(host.server_socket)
