@@ -117,6 +117,8 @@ def edit_a_queue_against_someone_else_and_revert(cluster, tab):
     tab.get_by_role("button", name="Revert").first.click()
     expect(tab.locator("dialog[open]")).to_contain_text("1 waiting job can never run now, and then could")
     button(tab.locator("dialog[open]"), "Revert").click()
+    # The list changes before the page is loaded anew, and Chromium drops a visit that begins meanwhile.
+    expect(tab.locator("#toasts")).to_contain_text("is reverted")
     expect(tab.locator("#changes li").first).to_contain_text("Reverts change")
     tab.goto("/scheduler")
     expect(tab.locator(".decisions")).to_contain_text("2.1")

@@ -11,4 +11,5 @@ def test_an_operator_sees_an_alert_on_the_overview_and_dismisses_it(cluster, tab
     expect(tab.locator("#alerts")).to_contain_text('<missing>" cannot be started')
     assert [alert["key"] for alert in cluster.api().get("alerts").json()] == ["jsv"]
     tab.get_by_role("button", name="Dismiss").click()
+    expect(tab.locator("#toasts")).to_contain_text("Dismissed.")
     expect(tab.locator("#alerts")).to_have_count(0)
