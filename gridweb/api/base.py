@@ -86,6 +86,7 @@ class OpenEndpoint(APIView):
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         """Without the framework's negotiation, versions, permissions and throttles, of which these have none."""
         self.request = Request(request)
+        vars(self.request).update(method=request.method, META=request.META)  # or each use would first miss
         try:
             self.perform_authentication(self.request)
             return View.dispatch(self, self.request, *args, **kwargs)

@@ -8,8 +8,9 @@ import drf_spectacular_sidecar
 from django.conf import settings
 from django.core.handlers.exception import convert_exception_to_response
 from django.core.handlers.wsgi import WSGIHandler
-from django.http import HttpRequest
-from django.urls import ResolverMatch, resolve
+from django.http import HttpRequest, HttpResponseBase
+from django.template.response import SimpleTemplateResponse
+from django.urls import resolve
 from servestatic import ServeStaticASGI
 
 from gridweb.accounts.address import address
@@ -23,13 +24,10 @@ EMPTY = [(b"Content-Length", b"0")]
 _route = lru_cache(maxsize=32)(resolve)
 
 
-class BareHandler(WSGIHandler):
-    def load_middleware(self, is_async: bool = False) -> None:
-        self._view_middleware = self._template_response_middleware = self._exception_middleware = []  # type: ignore[var-annotated]
-        self._middleware_chain = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
-
-    def resolve_request(self, request: HttpRequest) -> ResolverMatch:
-        return _route(request.path_info)
+def _call_view(request: HttpRequest) -> HttpResponseBase:
+    view, args, kwargs = _route(request.path_info)
+    response: HttpResponseBase = view(request, *args, **kwargs)
+    return response.render() if isinstance(response, SimpleTemplateResponse) else response
 
 
 async def _pong(scope: Scope, receive: Receive, send: Send) -> None:
@@ -39,9 +37,10 @@ async def _pong(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 def build_application() -> Any:
+    bare: Any = convert_exception_to_response(_call_view)  # with no middleware
     # Each has its own threads, so that a crowd at one door does not hold up the others.
-    agents, scripts = Bridge(BareHandler(), "agents", 2), Bridge(BareHandler(), "api", 8)
-    pages = Bridge(WSGIHandler(), "pages", 8)
+    agents, scripts = Bridge(bare, "agents", 2), Bridge(bare, "api", 8)
+    pages = Bridge(WSGIHandler().get_response, "pages", 8)
     static = ServeStaticASGI(pages, max_age=60)
     for directory in *settings.STATICFILES_DIRS, Path(drf_spectacular_sidecar.__file__).with_name("static"):
         static.add_files(directory, settings.STATIC_URL)

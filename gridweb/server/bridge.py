@@ -8,19 +8,19 @@ that must wait for an outside program is run again on the threads of the slow la
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from io import BytesIO
 from typing import Any
 
-from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
+from django.core.handlers.wsgi import WSGIRequest
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from gridweb import slow_lane, wake
 from gridweb.api.base import problem
 from gridweb.database import dialect, sql
 from gridweb.parking import WAITED, Parked
+from gridweb.server.workers import Workers
 from gridweb.services.identity import PEER_UID
 
 Scope = dict[str, Any]
@@ -29,27 +29,27 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
 # There are at most as many verifiers as their lane has threads.
-LANES = {lane: ThreadPoolExecutor(threads, lane) for lane, threads in (("verifiers", 8), ("files", 32), ("sign-in", 4))}
+LANES = {lane: Workers(lane, threads) for lane, threads in (("verifiers", 8), ("files", 32), ("sign-in", 4))}
 
 
 class Bridge:
-    def __init__(self, handler: WSGIHandler, name: str, threads: int) -> None:
+    def __init__(self, handler: Callable[[WSGIRequest], HttpResponseBase], name: str, threads: int) -> None:
         self._handler = handler
-        self._threads = ThreadPoolExecutor(threads, name, slow_lane.keep_clear)
+        self._threads = Workers(name, threads, slow_lane.keep_clear)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         pieces = [await receive()]
         while pieces[-1].get("more_body"):
             pieces.append(await receive())
         environ, body = _environ(scope), b"".join(piece.get("body", b"") for piece in pieces)
-        loop, began = asyncio.get_running_loop(), time.monotonic()
+        began = time.monotonic()
         while True:
             mark = wake.mark()
             respond = partial(self._respond, environ | {WAITED: time.monotonic() - began}, body)
             try:
-                response = await loop.run_in_executor(self._threads, respond)
+                response = await self._threads.run(respond)
             except slow_lane.ChangeLane as change:
-                response = await loop.run_in_executor(LANES[change.lane], respond)
+                response = await LANES[change.lane].run(respond)
             if not isinstance(response, Parked):
                 break
             if not await _rest(response, mark, receive):
@@ -65,20 +65,17 @@ class Bridge:
         own = {"wsgi.input": BytesIO(body), "CONTENT_LENGTH": str(len(body))}
         request = WSGIRequest(environ | own)
         if not dialect.POSTGRESQL:
-            return self._handler.get_response(request)
+            return self._handler(request)
         database = sql.backend()
-        outages, response = database.outages, self._handler.get_response(request)
+        outages, response = database.outages, self._handler(request)
         # Whatever the view made of it, the caller should try again.
         is_sound = database.outages == outages or response.status_code == 503
         return response if is_sound else problem(503, "unavailable", "the database is away")
 
     async def _stream(self, pieces: Iterator[bytes], receive: Receive, send: Send) -> None:
-        loop, left = asyncio.get_running_loop(), asyncio.ensure_future(receive())
+        next_piece, left = partial(next, pieces, None), asyncio.ensure_future(receive())
         try:
-            while (
-                not left.done()
-                and (piece := await loop.run_in_executor(LANES["files"], next, pieces, None)) is not None
-            ):
+            while not left.done() and (piece := await LANES["files"].run(next_piece)) is not None:
                 await send({"type": "http.response.body", "body": piece, "more_body": True})
         finally:
             left.cancel()

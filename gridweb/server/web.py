@@ -14,7 +14,7 @@ from twisted.internet import reactor
 from twisted.logger import globalLogPublisher
 
 from gridweb.api.base import problem
-from gridweb.server import sending
+from gridweb.server import idling, sending
 from gridweb.services.identity import PEER_UID
 
 PEER = struct.Struct("iII")  # pid, uid, gid
@@ -71,6 +71,7 @@ class BoundedFactory(HTTPFactory):  # type: ignore[misc]
     def buildProtocol(self, address: Any) -> Any:  # noqa: N802
         channel = super().buildProtocol(address)
         channel.requestFactory = BoundedRequest
+        channel.callLater = idling.Timer
         reader = channel._channel  # it would hang up without a word
         reader.lineLengthExceeded = lambda _: _refuse(reader, 414, "a URL or a header may hold at most 16 KiB")
         return channel
@@ -109,16 +110,21 @@ class WebServer(Server):  # type: ignore[misc]
         if scope["type"] == "http" and not scope["client"]:
             connection = protocol.transport.getHandle()
             if connection.family == socket.AF_UNIX:
-                scope[PEER_UID] = PEER.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, PEER.size))[
-                    1
-                ]
+                peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, PEER.size)
+                _, scope[PEER_UID], _ = PEER.unpack(peer)
         return super().create_application(protocol, scope)
 
     async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
         await super().handle_reply(protocol, message)
+        if isinstance(protocol, BoundedRequest) and protocol.finished:  # daphne would keep all of it for a second
+            self.connections.pop(protocol, None)
         # A download goes no faster than its client reads.
         while message.get("more_body") and protocol.channel and protocol.channel._waitingForTransport:
             await asyncio.sleep(0.01)
+
+    def timeout_checker(self) -> None:
+        super().timeout_checker()
+        idling.sweep()
 
     def kill_all_applications(self) -> Any:
         self.connections = {key: entry for key, entry in self.connections.items() if "application_instance" in entry}
