@@ -13,7 +13,6 @@ from gridweb.api.base import Endpoint, Page, body, json_body, page, query, reply
 from gridweb.api.control import Outcomes, refuse_if_all_were, report
 from gridweb.api.schema import documented
 from gridweb.language.directives import changed_spec
-from gridweb.language.errors import Refusal
 from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import JobSpec
 from gridweb.parking import park
@@ -67,13 +66,7 @@ class Jobs(Endpoint):
         given, key = json_body(request), request.META.get("HTTP_IDEMPOTENCY_KEY")
         if not isinstance(given, list):
             return reply(submission.submit(self.caller, [submission.requested(given)], key)[0], 201)
-        specs = []
-        for index, fields in enumerate(given):
-            try:
-                specs.append(submission.requested(fields))
-            except Refusal as refusal:
-                raise refusal.in_item(index) from None
-        return reply(submission.submit(self.caller, specs, key, as_list=True), 201)
+        return reply(submission.submit(self.caller, submission.requested_list(given), key, as_list=True), 201)
 
 
 class Preview(Endpoint):

@@ -70,6 +70,8 @@ class DatabaseWrapper(TakingTurns, base.DatabaseWrapper):
         rows = []
         for start in range(0, len(values), MAX_VALUES):
             some = values[start : start + MAX_VALUES]
+            # Each length is a statement to compile and keep, so only powers of two are used.
+            some += some[-1:] * (2 ** (len(some) - 1).bit_length() - len(some))
             rows += self.fetch(statement.format(",".join(["%s"] * len(some))), [*some, *parameters])
         return rows
 

@@ -19,7 +19,7 @@ from gridweb.database.dialect import POSTGRESQL, among_integers, integers
 Parameters = Sequence[Any]
 INSERT_ROWS = 32
 ALIKE_ROWS = 8  # from so many on, rows that differ only in an id are written by one statement
-MAX_VALUES = 500  # in one of SQLite's IN lists; each connection keeps the statements of the last 128 lengths
+MAX_VALUES = 512  # in one of SQLite's IN lists
 ADVANCE = """
     INSERT INTO database_counter (name, value) VALUES (%s, %s)
     ON CONFLICT (name) DO UPDATE SET value = database_counter.value + excluded.value

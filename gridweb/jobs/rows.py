@@ -1,6 +1,7 @@
 """Typed copies of the tables' rows, and the queries that read them. A model instance costs thirty times as much."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection
 from functools import lru_cache
 from typing import Literal
@@ -178,8 +179,19 @@ def runs_by_id(ids: Collection[int]) -> dict[int, RunRow]:
 
 
 def runs_by_key(keys: Collection[RunKey]) -> dict[RunKey, RunRow]:
-    found = (runs_where("job_id = %s AND task = %s AND attempt = %s", key.job, key.task, key.attempt) for key in keys)
-    return {run.key: run for runs in found for run in runs}
+    """One statement reads the plain jobs, and one the tasks of each array."""
+    alike = defaultdict[tuple[str, int, int], list[int]](list)
+    for key in keys:
+        if key.task == 1:
+            alike["job_id IN ({}) AND task = %s", key.task, key.attempt].append(key.job)
+        else:
+            alike["task IN ({}) AND job_id = %s", key.job, key.attempt].append(key.task)
+    found = (
+        RunRow(*row)
+        for (condition, *shared), values in alike.items()
+        for row in sql.select_among(f"{RUNS} WHERE {condition} AND attempt = %s", values, shared)
+    )
+    return {run.key: run for run in found}
 
 
 def live_runs(jobs: Collection[int]) -> dict[int, list[RunRow]]:

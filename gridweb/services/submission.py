@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -58,6 +58,17 @@ class Prepared(NamedTuple):
 def requested(fields: object) -> JobSpec:
     """A new job from REST or a form, over the cluster's default options."""
     return spec_from_fields(fields, current().settings.sge_request)
+
+
+def requested_list(items: Iterable[object]) -> list[JobSpec]:
+    """The same for several. A refusal names the item."""
+    defaults, specs = current().settings.sge_request, []
+    for index, fields in enumerate(items):
+        try:
+            specs.append(spec_from_fields(fields, defaults))
+        except Refusal as refusal:
+            raise refusal.in_item(index) from None
+    return specs
 
 
 def submit(caller: Caller, specs: Sequence[JobSpec], key: str | None = None, as_list: bool = False) -> list[Submitted]:

@@ -6,6 +6,7 @@ from gridweb.cluster.kinds.settings import GLOBAL
 from gridweb.database import sql
 from gridweb.dispatch import cycle, delivery, hosts, simulation, thresholds
 from gridweb.dispatch.cycle import run_cycle
+from gridweb.jobs import rows
 from gridweb.jobs.rows import RUN_IDS
 from gridweb.language.spec import Parallel
 from gridweb.services import configuration, control, jobs, pe_tasks, queues
@@ -182,3 +183,12 @@ def test_a_cycle_asks_no_more_queries_however_many_jobs_wait(played):
     for _ in range(200):
         played.submit()
     assert queries() <= few
+
+
+def test_reported_runs_are_read_together_and_only_those_named(played):
+    array, *plain = played.submit(tasks="1-4"), *(played.submit() for _ in range(4))
+    played.settle()
+    named = [RunKey(array, task, 1) for task in (1, 2, 4)] + [RunKey(job, 1, 1) for job in plain[1:]]
+    with statements() as asked:
+        found = rows.runs_by_key([*named, RunKey(plain[0], 2, 1), RunKey(array, 3, 2), RunKey(99, 1, 1)])
+    assert (set(found), len(asked)) == (set(named), 4)
