@@ -74,6 +74,7 @@ class Agent:
         self._settings_changed = asyncio.Event()
         self._settings = HostSettings(stamp="", load_report_time=40)
         self._newest_serial = 0
+        self._is_starting = False
         self._load_due = self._holding_due = True
         self._gauge = Gauge()
         self._unreported_gpus: list[str] | None = None
@@ -101,7 +102,10 @@ class Agent:
         await self._supervisor.admitted.wait()
         while True:
             orders = await persistently(self._poll)
+            self._is_starting = True
             await self._supervisor.obey(orders)
+            self._is_starting = False
+            self._something_to_report.set()
             self._newest_serial = max([self._newest_serial, *(order.serial for order in orders.orders)])
             if orders.settings:
                 self._settings = orders.settings
@@ -136,10 +140,13 @@ class Agent:
             await self._something_to_report.wait()
 
     async def _linger(self) -> None:
-        """News of a start frees nothing, so it waits a moment: a short job then needs one report, not two."""
+        """News of a start frees nothing, so it waits a moment: a short job then needs one report, not two.
+
+        So does all news while there are more jobs to start.
+        """
         with suppress(TimeoutError):
             async with asyncio.timeout(LINGER_SECONDS):
-                while not (self._load_due or self._roster.has_urgent_news()):
+                while not (self._load_due or (self._roster.has_urgent_news() and not self._is_starting)):
                     self._something_to_report.clear()
                     await self._something_to_report.wait()
 

@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 LOST = Verdict("lost", "lost: its shepherd or its host died")
 TEND_SECONDS = 1
 SWEEP_SECONDS = 10
-WAVE, WAVE_SECONDS = max(8, os.cpu_count() or 0), 0.05
+FIRST_WAVE, WAVE_SECONDS = max(2, os.cpu_count() or 0), 0.05
+SLOW_SYNC_SECONDS = 0.004
 DEAF_SECONDS = 10  # a shepherd that has not heard a kill by then is stuck on a file system
 
 
@@ -55,12 +56,16 @@ class Supervisor:
         """In waves, so that short jobs share a few warm shepherds. An order with a lease must not grow old."""
         launches = orders.launches
         pairs = [(order, None if order.launch is None else launches[order.launch]) for order in orders.orders]
-        size = len(pairs) if any(launch.lease for launch in launches) else WAVE
-        for first in range(0, len(pairs), size):
-            work = self.roster.take(pairs[first : first + size], time.time())
+        size = len(pairs) if any(launch.lease for launch in launches) else FIRST_WAVE
+        while pairs:
+            began, work = time.monotonic(), self.roster.take(pairs[:size], time.time())
             self._do(work)
-            if first + size < len(pairs):
-                await self._until_begun([run for run, _ in work.begin])
+            if pairs := pairs[size:]:
+                runs, syncing = [run for run, _ in work.begin], time.monotonic() - began
+                await self._until_begun(runs)
+                # Small waves gain nothing if the jobs last, and lose if the disk is slow.
+                if syncing > SLOW_SYNC_SECONDS or not all(run.record.end for run in runs):
+                    size *= 2
         for feed in orders.feeds:
             run = self.roster.runs.get(feed.run)
             if run and not run.record.end and (shepherd := self.pool.shepherds.get(run.record.shepherd)):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gridweb_agent.supervisor import WAVE
+from gridweb_agent.supervisor import FIRST_WAVE
 from gridweb_agent.wire import Hook
 
 SHOW_ARGV = "tr '\\0' '|' </proc/$$/cmdline; true"
@@ -224,7 +224,7 @@ def test_a_daemon_of_the_pe_lives_until_its_stop_command_and_no_longer(node):
 def test_jobs_that_are_slow_to_start_do_not_keep_back_the_rest_of_their_batch(node):
     stuck = Hook(["sleep", "100"])
     with node.server.changed:  # so that one answer has them all
-        slow = [node.submit("true", prolog=stuck) for _ in range(2 * WAVE)]
+        slow = [node.submit("true", prolog=stuck) for _ in range(2 * FIRST_WAVE)]
         last = node.submit("true")
     assert node.ended(last).exit_status == 0
     for run in slow:
