@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 from datetime import UTC, tzinfo
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -66,6 +67,8 @@ if DATABASE_URL:
     from gridweb.database.postgresql.url import database_settings
 
     DATABASES = {"default": database_settings(DATABASE_URL)}
+else:  # DRF would load psycopg wherever that is installed, which takes 9 MB
+    sys.modules["django.contrib.postgres"] = None  # type: ignore[assignment]
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]

@@ -49,6 +49,11 @@ def test_the_server_imports_nothing_from_the_directory_that_it_starts_in(unstart
 
 
 @pytest.mark.sqlite
+def test_a_server_on_sqlite_loads_no_other_databases_driver(cluster):
+    assert "psycopg" not in Path(f"/proc/{cluster.server.pid}/maps").read_text()
+
+
+@pytest.mark.sqlite
 def test_a_server_that_cannot_schedule_says_so_and_takes_no_jobs(unstarted):
     broken = "import sys; sys.modules['celery.worker'] = None; from gridweb.server.main import main; main()"
     options = "--data", unstarted.directory / "broken", "--listen", f"127.0.0.1:{unstarted.port}"
