@@ -11,6 +11,7 @@ from django.db import transaction
 from gridweb_agent.wire import RunKey
 
 CYCLE = "cycle"  # there may be something to schedule
+SUBMITTED = "submitted"  # beside CYCLE: there are new jobs
 JOBS = "jobs"  # some job changed
 CLUSTER = "cluster"  # a host, a queue's state or the configuration changed
 SETTINGS = "settings"  # the configuration changed

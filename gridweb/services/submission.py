@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 from django.db import transaction
 
-from gridweb import slow_lane
+from gridweb import slow_lane, wake
 from gridweb.accounts.caller import Caller
 from gridweb.cluster.current import current
 from gridweb.cluster.resolved import Configuration
@@ -104,6 +104,7 @@ def submit(caller: Caller, specs: Sequence[JobSpec], key: str | None = None, as_
             return earlier
         ids = ids or sql.advance("job", len(specs))
         _store(ledger, configuration, caller, dict(zip(ids, prepared, strict=True)))
+        wake.on_commit(wake.SUBMITTED)
         if receipt:
             sql.insert("jobs_receipt", ("owner", *Receipt._fields, "first_job"), [(caller.name, *receipt, ids[0])])
     return [_submitted(job_id, job.spec, warning) for job_id, job, warning in zip(ids, prepared, warnings, strict=True)]
