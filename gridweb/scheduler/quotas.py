@@ -129,7 +129,7 @@ class Quotas:
         self._domains = {domain.rule: domain for domains in self.sets for domain in domains}
         self._accounts: dict[QuotaRule, dict[tuple[str, ...], Account]] = {rule: {} for rule in self._domains}
         self._matching = lru_cache(CACHED)(self._find_matching)
-        self._limited = {limit.attribute.name for rule in self._domains for limit in rule.limits}
+        self.limited = {limit.attribute.name for rule in self._domains for limit in rule.limits}
         self._tariff = lru_cache(CACHED)(self._find_tariff)
         self._shared_tariff = lru_cache(CACHED)(Tariff)
         self._remembered_draws = lru_cache(CACHED)(Tariff.draws)
@@ -172,7 +172,7 @@ class Quotas:
         return accounts[key]
 
     def _find_tariff(self, demand: Demand, pe: str | None, uses: tuple[Use, ...]) -> Tariff:
-        return self._shared_tariff(self.accounts(demand, pe), tuple(use for use in uses if use.name in self._limited))
+        return self._shared_tariff(self.accounts(demand, pe), tuple(use for use in uses if use.name in self.limited))
 
     def draws(self, demand: Demand, grant: Grant) -> list[Draw]:
         tariff = self._tariff(demand, grant.pe, grant.uses)

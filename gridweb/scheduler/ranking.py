@@ -4,17 +4,19 @@ import math
 from bisect import bisect_left, insort
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 
 from gridweb.scheduler.alarms import Alarms
 from gridweb.scheduler.layout import GLOBAL, HOST, QUEUE, Cells, Column, Indexes, Layout, Mask
-from gridweb.scheduler.shapes import OUT, Shape, as_array
+from gridweb.scheduler.shapes import OUT, Shape, Way, as_array
 from gridweb.scheduler.sources import Comparison, Sources
 
 Key = tuple[float, float, int]  # tier, load, index
 Choice = tuple[int, int]  # an instance, and how many soft requests it misses
+GlobalCheck = tuple[Cells, Comparison, float]
+CapCheck = tuple[Cells, list[int], Comparison, float]  # with each instance's place
 
 START: Key = (-math.inf, 0, 0)
 WALK = 24  # how many instances are tried one by one before all are searched at once
@@ -89,17 +91,31 @@ class Search:
     """How far a shape has come. Room only shrinks during a pass, so nothing before this will fit it again."""
 
     checks: list[tuple[Cells, int, Comparison, float]]  # its needs on hosts and instances: values, level, test, amount
-    global_checks: list[tuple[Cells, Comparison, float]]
-    caps: list[tuple[Cells, list[int], Comparison, float]]  # with each instance's place
+    global_checks: list[GlobalCheck]
+    caps: list[CapCheck]
     misses: int = 0
     start: Key = START
     exhausted: bool = False
 
     def within_caps(self, index: int) -> bool:
         for cells, places, fails, amount in self.caps:  # noqa: SIM110 (a generator takes twice as long)
-            if fails(amount, cells[places[index]]):
+            if (place := places[index]) and fails(amount, cells[place]):
                 return False
         return True
+
+
+def _way_checks(way: Way, slots: int) -> tuple[list[GlobalCheck], list[CapCheck]]:
+    global_checks: list[GlobalCheck] = []
+    caps: list[CapCheck] = []
+    for cap in way.caps:
+        cells, amount = cap.need.source.current.data, cap.need.total(slots)
+        if cap.reach.only_place:
+            global_checks.append((cells[cap.reach.only_place :], cap.need.fails, amount))
+        else:
+            caps.append((cells, cap.reach.listed, cap.need.fails, amount))
+    if need := way.pe_slots:
+        global_checks.append((need.source.current.data, need.fails, need.total(slots)))
+    return global_checks, caps
 
 
 class Ranking:
@@ -110,6 +126,7 @@ class Ranking:
         self.slots = sources.stock.slots
         self.usable = usable & ~self.layout.under(self.slots.left < 1)
         self._searches: dict[Shape, Search] = {}
+        self._way_checks = lru_cache(MAX_SEARCHES)(_way_checks)
         self._sort()
 
     def _sort(self) -> None:
@@ -153,14 +170,9 @@ class Ranking:
         search = self._searches[shape] = Search([], [], [])
         if not shape.slots:  # an allocation rule does the searching
             return search
-        way = shape.ways[0]
-        for cap in way.caps:
-            cells, amount = cap.need.source.current.data, cap.need.total(shape.slots)
-            if cap.reach.only_place:
-                search.global_checks.append((cells[cap.reach.only_place :], cap.need.fails, amount))
-            else:
-                search.caps.append((cells, cap.reach.listed, cap.need.fails, amount))
-        for need in (*shape.needs, way.pe_slots) if way.pe_slots else shape.needs:
+        global_checks, search.caps = self._way_checks(shape.ways[0], shape.slots)
+        search.global_checks += global_checks
+        for need in shape.needs:
             cells, amount = need.source.current.data, need.total(shape.slots)
             for level in need.source.levels:
                 if level == GLOBAL:

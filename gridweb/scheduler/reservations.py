@@ -7,7 +7,7 @@ free at any time until it ends.
 
 import math
 from bisect import bisect_left, bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache
 
@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from gridweb.scheduler.layout import HOST, QUEUE, Cells, Column, Mask
 from gridweb.scheduler.lines import Span
 from gridweb.scheduler.parallel import allocate, fewest_slots, fits, may_fit
-from gridweb.scheduler.shapes import Need, Shape
+from gridweb.scheduler.shapes import Need, Shape, Way
 from gridweb.scheduler.state import State
 from gridweb.scheduler.stock import SCALE, Draw, Pool
 from gridweb.scheduler.timeline import Changes
@@ -68,6 +68,7 @@ class Reservations:
         self._taken: Counter[Pool] = Counter()  # in units, at all places and times together
         self._leftovers: dict[Pool, Leftover] = {}
         self._views: dict[tuple[Shape, int], Shape] = {}
+        self._ways_seen: defaultdict[int, dict[Way, Way]] = defaultdict(dict)  # by row
         self._view_for: dict[Demand, Shape] = {}
         self.in_force = bool(state.advance.windows)  # whether any room is held
         for id, _, start, end in state.advance.windows.values():
@@ -122,10 +123,10 @@ class Reservations:
             draws = advance.unused(id) if advance.is_open(id, self.now) else []
             return shape.seeing(lambda pool: advance.free(pool, draws))
         if not (view := self._view_for.get(demand)):
-            key = shape, bisect_left(self._starts, self.state.endings.end(demand, self.now)) - 1
-            if key not in self._views:
-                self._views[key] = shape.seeing(lambda pool: self._stays_free(pool, key[1]))
-            view = self._view_for[demand] = self._views[key]
+            row = bisect_left(self._starts, self.state.endings.end(demand, self.now)) - 1
+            if (shape, row) not in self._views:
+                self._views[shape, row] = shape.seeing(lambda pool: self._stays_free(pool, row), self._ways_seen[row])
+            view = self._view_for[demand] = self._views[shape, row]
         return view
 
     def started(self, demand: Demand, grant: Grant) -> None:
@@ -188,7 +189,8 @@ class Reservations:
             return not (pool and need.per) or bool((pool.left < need.amount * slots + self._taken[pool] / SCALE).any())
 
         needs = shape.needs[0], *filter(may_lack, shape.needs[1:])
-        return replace(shape, needs=needs).with_caps(lambda cap: may_lack(cap.need))
+        ways = tuple(way if way.pe_slots and may_lack(way.pe_slots) else replace(way, pe_slots=None) for way in shape.ways)
+        return replace(shape, needs=needs, ways=ways).with_caps(lambda cap: may_lack(cap.need))
 
     def _would_help(self, demand: Demand, shape: Shape, usable: Mask) -> bool:
         """Not if it could never run, or waits only for a load value; nor unasked, if only for its owner's quota."""
@@ -260,4 +262,5 @@ class Reservations:
     def _forget_views(self) -> None:
         self._leftovers.clear()
         self._views.clear()
+        self._ways_seen.clear()
         self._view_for.clear()

@@ -22,7 +22,7 @@ from gridweb.scheduler.model import ParallelEnvironment, QuotaLimit
 from gridweb.scheduler.quotas import A_SLOT, Account, Accounts, Quotas, Reach
 from gridweb.scheduler.sources import FAILS, Comparison, Source, fold
 from gridweb.scheduler.stock import REAL_MEMORY, SCALE, Pool, to_units
-from gridweb.scheduler.types import Demand, Use
+from gridweb.scheduler.types import Demand, Requests, Use
 
 OUT = 255  # in place of a count of unmet soft requests: not eligible
 MAX_DEMANDS = 50_000  # beyond either of these, all shapes are forgotten
@@ -79,7 +79,9 @@ class Cap(msgspec.Struct, frozen=True, gc=False):
         return self.need.refusing(slots).take(self.reach.places)
 
 
-class Way(msgspec.Struct, frozen=True, gc=False):
+class Way(msgspec.Struct, frozen=True, eq=False, gc=False):
+    """Shapes that differ only in what no quota limits share theirs."""
+
     caps: tuple[Cap, ...] = ()
     pe: ParallelEnvironment | None = None
     pe_slots: Need | None = None
@@ -106,9 +108,11 @@ class Shape(msgspec.Struct, eq=False, gc=False):
     ranges: tuple[tuple[int, int], ...]
     slots: int  # how many it takes from one instance, or 0 if an allocation rule has a choice to make
 
-    def seeing(self, left: View) -> "Shape":
-        needs = tuple([need.seeing(left) for need in self.needs])
-        return replace(self, needs=needs, ways=tuple([way.seeing(left) for way in self.ways]))
+    def seeing(self, left: View, seen: dict[Way, Way] | None = None) -> "Shape":
+        """Shapes that are given the same view and the same `seen` go on sharing their ways."""
+        seen = {} if seen is None else seen
+        ways = tuple([seen.get(way) or seen.setdefault(way, way.seeing(left)) for way in self.ways])
+        return replace(self, needs=tuple([need.seeing(left) for need in self.needs]), ways=ways)
 
     def without_load(self) -> "Shape":
         """With any load that a report could bring."""
@@ -156,6 +160,7 @@ class Shapes:
         self._older: dict[Demand, Shape] = {}
         self._by_content: dict[Hashable, Shape] = {}
         self._masks: dict[bytes, bytes] = {}
+        self._shared_way = lru_cache(SPARE_DEMANDS)(self._find_way)
 
     def age(self) -> None:
         """Before each pass."""
@@ -193,13 +198,18 @@ class Shapes:
         return self._by_content[key]
 
     def _way(self, demand: Demand, uses: tuple[Use, ...], pe: str | None, accounts: Accounts) -> Way:
-        caps = tuple(self._caps(demand, uses, accounts)) if accounts else ()
+        limited = self.quotas.limited if accounts else ()
+        hard = tuple([request for request in demand.hard if request[0] in limited])
+        return self._shared_way(hard, tuple([use for use in uses if use.name in limited]), pe, accounts)
+
+    def _find_way(self, hard: Requests, uses: tuple[Use, ...], pe: str | None, accounts: Accounts) -> Way:
+        caps = tuple(self._caps(hard, uses, accounts))
         if pe is None:
             return Way(caps)
         return Way(caps, self.layout.cluster.pes[pe], Need(SLOTS, Source.of_pool(self.stock.pes[pe]), 1, "slot"))
 
-    def _caps(self, demand: Demand, uses: tuple[Use, ...], accounts: Accounts) -> Iterator[Cap]:
-        used, asked = {use.name: use for use in (A_SLOT, *uses)}, dict(demand.hard)
+    def _caps(self, hard: Requests, uses: tuple[Use, ...], accounts: Accounts) -> Iterator[Cap]:
+        used, asked = {use.name: use for use in (A_SLOT, *uses)}, dict(hard)
         for account, reach in self.quotas.reaches(accounts):
             for limit, values in account.domain.limits.items():
                 attribute = limit.attribute
