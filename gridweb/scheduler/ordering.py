@@ -123,16 +123,21 @@ class TicketOrder(Order):
         self.most = max([0, *map(self.running.total, state.holders.running), *map(self.waiting.total, by_party)])
         self._weight = scale.policy.weight_ticket / (self.most or 1)
         self._newest: dict[Party, Turn] = {}  # any other turn of that party is void
+        self._independent = self.waiting.independent(by_party)
+        self._rested: set[Party] = set()  # those of them that have not been first since their turn was worked out
         super().__init__([self._turn(party) for party in by_party], scale)
 
     def emptied(self) -> "TicketOrder":
         other = copy.copy(self)
         other.turns, other._orders, other._newest = [], defaultdict(super().emptied), {}
+        other._independent, other._rested = set(), set()  # starts are counted in this order, and that one is not told
         return other
 
     def _turn(self, party: Party) -> Turn:
         rank, submitted, job, entry = self._orders[party].turns[0]
         turn = self._newest[party] = rank - self._weight * self.waiting.total(party), submitted, job, entry
+        if party in self._independent:
+            self._rested.add(party)
         return turn
 
     def first(self) -> Entry | None:
@@ -143,10 +148,12 @@ class TicketOrder(Order):
             if turns[0] is not self._newest[party] or not self._orders[party].turns:
                 heapq.heappop(turns)
                 continue
-            turn = self._turn(party)
-            heapq.heapreplace(turns, turn)
-            if turns[0] is turn:
-                return turn[3]
+            if party not in self._rested:
+                heapq.heapreplace(turns, turn := self._turn(party))
+                if turns[0] is not turn:
+                    continue
+            self._rested.discard(party)
+            return turns[0][3]
         return None
 
     def place(self, arrival: Arrival | None = None) -> Place:

@@ -332,5 +332,5 @@ def may_fit(layout: Layout, shape: Shape, usable: Mask) -> bool:
 
 def fits(layout: Layout, shape: Shape, usable: Mask) -> bool:
     if shape.slots:
-        return bool(fitting(layout, shape, usable).any())
+        return bool(np.count_nonzero(fitting(layout, shape, usable)))
     return allocate(layout, shape, usable, np.zeros(layout.first_instance)) is not None

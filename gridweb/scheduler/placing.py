@@ -49,7 +49,7 @@ class Pass:
                 self.state.post(self._demands[placement.category], placement.grant, self.now, -1)
             raise
         finally:
-            self.state.endings.age_sums()
+            self.state.endings.age()
         return Plan(self.placements, self.broken, complete)
 
     def _serve(self, lines: Lines) -> bool:
@@ -136,14 +136,14 @@ class Pass:
         grant = allocation.grant(layout, shape)
         if state.stock.maps:
             grant = state.stock.with_ids(grant)
-        state.post(demand, grant, self.now, 1)
+        draws = state.post(demand, grant, self.now, 1)
         self.ranking.placed(hosts)
         if state.closures.inferiors:
             for inferior in chain.from_iterable(map(state.closures.suspended_by, shares)):
                 self.ranking.close(inferior)
         why = _why(self._sort_method, pe and pe.allocation_rule, misses, bool(demand.soft or demand.soft_queues))
         if self.reservations.in_force:
-            self.reservations.started(demand, grant)
+            self.reservations.started(demand, grant, draws)
             if demand.advance_reservation:
                 why += f" It runs in advance reservation {demand.advance_reservation}."
             elif self.reservations.made:

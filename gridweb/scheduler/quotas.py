@@ -17,7 +17,7 @@ from gridweb.scheduler.access import is_listed
 from gridweb.scheduler.layout import Column, Indexes
 from gridweb.scheduler.model import Cluster, QuotaLimit, QuotaRule
 from gridweb.scheduler.sources import Sources
-from gridweb.scheduler.stock import SCALE, Draw, Pool, times_charged, to_units
+from gridweb.scheduler.stock import SCALE, Draw, Pool, take, times_charged, to_units
 from gridweb.scheduler.types import Demand, Grant, Part, QuotaUse, Use
 
 CACHED = 65536
@@ -49,11 +49,13 @@ class Domain(dict[tuple[str, str], int]):
         self.rule = rule
         self.cluster = sources.layout.cluster
         self.numbers: dict[tuple[str, str], int] = {}
-        self.places: Indexes = np.array([self._find(*key, add=True) for key in sources.layout.indexes], np.intp)
+        self._indexes = sources.layout.indexes
+        self.places: Indexes = np.array([self._find(*key, add=True) for key in self._indexes], np.intp)
         self.limits = {limit: self.work_out(limit, sources) for limit in rule.limits}
 
     def __missing__(self, instance: tuple[str, str]) -> int:
-        place = self[instance] = self._find(*instance, add=False)
+        index = self._indexes.get(instance)
+        place = self[instance] = self._find(*instance, add=False) if index is None else self.places.item(index)
         return place
 
     def _find(self, queue: str, host: str, add: bool) -> int:
@@ -115,7 +117,8 @@ class Tariff:
                 for domain, charges in rules:
                     if place := domain[part.queue, part.host]:
                         for pool, units, per in charges:
-                            draws.append((pool, place, units * times_charged(per, part, hosts)))
+                            times = times_charged(per, part.slots, not hosts, part.host not in hosts)
+                            draws.append((pool, place, units * times))
                         break
             hosts.add(part.host)
         return draws
@@ -167,7 +170,7 @@ class Quotas:
     def _account(self, domain: Domain, members: dict[str, str]) -> Account:
         accounts, key = self._accounts[domain.rule], tuple(members.values())
         if key not in accounts:
-            pools = {limit: Pool(column, ()) for limit, column in domain.limits.items() if limit.is_consumed}
+            pools = {limit: Pool(column, (), limit) for limit, column in domain.limits.items() if limit.is_consumed}
             accounts[key] = Account(domain, members, pools)
         return accounts[key]
 
@@ -178,9 +181,9 @@ class Quotas:
         tariff = self._tariff(demand, grant.pe, grant.uses)
         return self._remembered_draws(tariff, grant.parts) if len(grant.parts) == 1 else tariff.draws(grant.parts)
 
-    def post(self, demand: Demand, grant: Grant, sign: int) -> None:
-        for pool, place, units in self.draws(demand, grant):
-            pool.take(place, sign * units)
+    def post(self, demand: Demand, grant: Grant, sign: int) -> list[Draw]:
+        take(draws := self.draws(demand, grant), sign)
+        return draws
 
     def follow_reports(self) -> None:
         """Work out anew the limits that are formulas."""

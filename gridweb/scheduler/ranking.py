@@ -98,7 +98,7 @@ class Search:
     exhausted: bool = False
 
     def within_caps(self, index: int) -> bool:
-        for cells, places, fails, amount in self.caps:  # noqa: SIM110 (a generator takes twice as long)
+        for cells, places, fails, amount in self.caps:  # a generator takes twice as long
             if (place := places[index]) and fails(amount, cells[place]):
                 return False
         return True

@@ -30,25 +30,25 @@ class Leftover:
     def __init__(self, pool: Pool, gains: Column) -> None:
         self.pool = pool
         reserved = np.flatnonzero(gains.min(axis=0) < 0)  # anywhere else, what is left now stays free
-        self._gains: dict[int, list[float]] = dict(zip(reserved.tolist(), gains[:, reserved].T.tolist(), strict=True))
+        self.gains: dict[int, list[float]] = dict(zip(reserved.tolist(), gains[:, reserved].T.tolist(), strict=True))
         self._columns: dict[int, Column] = {}
-        self._cells: list[tuple[int, Cells]] = []
+        self.cells: dict[int, Cells] = {}
 
     def until(self, row: int) -> Column:
         if row not in self._columns:
             column = self._columns[row] = self.pool.left.copy()
-            self._cells.append((row, column.data))
-            for place, gains in self._gains.items():
+            self.cells[row] = column.data
+            for place, gains in self.gains.items():
                 column[place] = self._least(place, gains, row)
         return self._columns[row]
 
     def take(self, place: int, units: int, outlived: int) -> None:
-        """For a run that has been booked, and outlives so many of the starts."""
-        gains = self._gains.get(place)
-        if gains and outlived < len(gains):
+        """For a run that has been booked at a reserved place, and outlives so many of the starts."""
+        gains = self.gains[place]
+        if outlived < len(gains):
             gains[outlived:] = [gain + units for gain in gains[outlived:]]
-        for row, cells in self._cells:
-            cells[place] = self._least(place, gains, row) if gains else self.pool.cells[place]
+        for row, cells in self.cells.items():
+            cells[place] = self._least(place, gains, row)
 
     def _least(self, place: int, gains: list[float], row: int) -> float:
         return (self.pool.limits[place] - self.pool.used[place] + min(gains[: row + 1])) / SCALE
@@ -65,6 +65,7 @@ class Reservations:
         self._starts = [now]
         self._ends: set[float] = set()
         self._gains: dict[Pool, Column] = {}  # in units against what is left now, with a row for each start
+        self._freed: dict[tuple[Pool, float], Column] = {}  # the part of a gain that is from runs that end
         self._taken: Counter[Pool] = Counter()  # in units, at all places and times together
         self._leftovers: dict[Pool, Leftover] = {}
         self._views: dict[tuple[Shape, int], Shape] = {}
@@ -129,18 +130,23 @@ class Reservations:
             view = self._view_for[demand] = self._views[shape, row]
         return view
 
-    def started(self, demand: Demand, grant: Grant) -> None:
+    def started(self, demand: Demand, grant: Grant, draws: list[Draw]) -> None:
         """Call once the run is booked."""
         self._gains.clear()
+        self._freed.clear()
         if id := demand.advance_reservation:  # what it has taken need no longer be kept
             reserved = {draw[:2] for draw in self.state.advance.granted(id)}
-            self._held.add((draw for draw in self.state.draws(demand, grant) if draw[:2] in reserved), self.now, 1)
+            self._held.add((draw for draw in draws if draw[:2] in reserved), self.now, 1)
             self._forget_views()
             return
-        outlived = bisect_left(self._starts, self.state.endings.end(demand, self.now, grant))
-        for pool, place, units in self.state.draws(demand, grant):
+        endings = self.state.endings
+        for pool, place, units in draws:
             if leftover := self._leftovers.get(pool):
-                leftover.take(place, units, outlived)
+                if place in leftover.gains:
+                    leftover.take(place, units, bisect_left(self._starts, endings.end(demand, self.now, grant)))
+                else:
+                    for cells in leftover.cells.values():
+                        cells[place] = pool.cells[place]
 
     def find_room(self, demand: Demand, start: float, end: float) -> Grant | None:
         """For an advance reservation."""
@@ -159,8 +165,9 @@ class Reservations:
 
     def _gain(self, pool: Pool, time: float) -> Column:
         """A run that has outlived its expected end is no longer counted on to end."""
-        ended = self.state.endings.changes()
-        return ended.until(pool, time) - ended.until(pool, self.now) + self._held.until(pool, time)
+        if (freed := self._freed.get((pool, time))) is None:
+            freed = self._freed[pool, time] = self.state.endings.freed(pool, self.now, time)
+        return freed + self._held.until(pool, time)
 
     def _gains_at_starts(self, pool: Pool) -> Column:
         if pool not in self._gains:
@@ -173,8 +180,8 @@ class Reservations:
         def left(pool: Pool) -> Column:
             gain = self._gain(pool, start)
             if first < last and pool in self._held:
-                gain = np.minimum(gain, self._gains_at_starts(pool)[first:last].min(axis=0))
-            column: Column = ((pool.left * SCALE).round() + gain) / SCALE
+                gain = np.minimum(gain, np.minimum.reduce(self._gains_at_starts(pool)[first:last]))
+            column: Column = (np.rint(pool.left * SCALE) + gain) / SCALE
             return column
 
         return shape.seeing(left)
@@ -189,7 +196,9 @@ class Reservations:
             return not (pool and need.per) or bool((pool.left < need.amount * slots + self._taken[pool] / SCALE).any())
 
         needs = shape.needs[0], *filter(may_lack, shape.needs[1:])
-        ways = tuple(way if way.pe_slots and may_lack(way.pe_slots) else replace(way, pe_slots=None) for way in shape.ways)
+        ways = tuple(
+            way if way.pe_slots and may_lack(way.pe_slots) else replace(way, pe_slots=None) for way in shape.ways
+        )
         return replace(shape, needs=needs, ways=ways).with_caps(lambda cap: may_lack(cap.need))
 
     def _would_help(self, demand: Demand, shape: Shape, usable: Mask) -> bool:

@@ -73,7 +73,6 @@ class State:
         self.derived = Derived(self.sources, self.quotas)
         self.closed: dict[int, str] = {}  # state letters by instance
         self.closed_mask = self.layout.mask()
-        self._last_draws: tuple[Demand | None, Grant | None, list[Draw]] = None, None, []
 
     def report(self, statuses: Mapping[str, HostStatus], global_load: Mapping[str, float | str]) -> None:
         changed = self.loads.report(0, HostStatus(global_load))
@@ -92,27 +91,25 @@ class State:
         self.closed = {indexes[key]: letters for key, letters in closed.items() if letters and key in indexes}
         self.closed_mask = self.layout.mask(self.closed)
 
-    def post(self, demand: Demand, grant: Grant, started: float, sign: int) -> None:
-        self.stock.post(demand.owner, grant, sign)
+    def post(self, demand: Demand, grant: Grant, started: float, sign: int) -> list[Draw]:
+        """Book a run (1) or release it (-1). Returns its draws."""
+        draws = self.stock.post(demand.owner, grant, sign)
+        if self.quotas.sets:
+            draws += self.quotas.post(demand, grant, sign)
         self.adjustments.post(grant, started, sign)
         self.urgencies.post(demand, grant.slots, started, sign)
         if demand.advance_reservation:  # its room goes back to that when it ends
             self.advance.post(demand.advance_reservation, grant, sign)
         else:
-            self.endings.post(demand, grant, started, sign)
-        if self.quotas.sets:
-            self.quotas.post(demand, grant, sign)
+            self.endings.post((demand, grant, started), draws, sign)
         if self.holders.in_force or demand.override_tickets:
             self.holders.post(demand, sign)
+        return draws
 
     def draws(self, demand: Demand, grant: Grant) -> list[Draw]:
-        """A run that starts beside reservations is asked for twice in a row."""
-        last_demand, last_grant, draws = self._last_draws
-        if grant is not last_grant or demand is not last_demand:
-            draws = self.stock.draws(grant)
-            if self.quotas.sets:
-                draws += self.quotas.draws(demand, grant)
-            self._last_draws = demand, grant, draws
+        draws = self.stock.draws(grant)
+        if self.quotas.sets:
+            draws += self.quotas.draws(demand, grant)
         return draws
 
     def expected_end(self, run: Booking, now: float) -> float | None:

@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import lru_cache
 
 import numpy as np
 from msgspec.structs import replace
 
 from gridweb.scheduler.layout import GLOBAL, HOST, Cells, Column, Layout, Places
-from gridweb.scheduler.types import Grant, Part, Use
+from gridweb.scheduler.types import Grant, Use
 
 SCALE = 10**6  # use is summed in whole millionths, so that it comes back to exactly zero
 LARGEST = 1e30  # what a request for infinity counts as
@@ -25,9 +25,10 @@ def to_units(amount: float) -> int:
 class Pool:
     """One consumable: how much each place has in all, and how much of that is left."""
 
-    __slots__ = ("capacity", "cells", "left", "levels", "limits", "used")
+    __slots__ = ("capacity", "cells", "kind", "left", "levels", "limits", "used")
 
-    def __init__(self, capacity: Column, levels: tuple[int, ...]) -> None:
+    def __init__(self, capacity: Column, levels: tuple[int, ...], kind: Hashable = None) -> None:
+        self.kind = kind or object()  # all accounts' pools for one quota limit are of one kind
         self.capacity = capacity
         self.levels = levels
         self.left = capacity.copy()
@@ -40,12 +41,16 @@ class Pool:
         self.limits[place] = capacity * SCALE
         self.left[place] = (self.limits[place] - self.used[place]) / SCALE
 
-    def take(self, place: int, units: int) -> None:
-        self.used[place] += units
-        self.cells[place] = (self.limits[place] - self.used[place]) / SCALE
-
 
 Draw = tuple[Pool, int, int]  # what a run holds: a place, and units
+Charge = tuple[Pool, int, int]  # the same with a level, in place of the place
+
+
+def take(draws: list[Draw], sign: int) -> None:
+    """Book them (1) or release them (-1)."""
+    for pool, place, units in draws:
+        used = pool.used[place] = pool.used[place] + sign * units
+        pool.cells[place] = (pool.limits[place] - used) / SCALE
 
 
 class Stock:
@@ -75,43 +80,34 @@ class Stock:
         self.runs: defaultdict[str, int] = defaultdict(int)  # by owner
         self._charges = lru_cache(maxsize=4096)(self._find_charges)
 
-    def _find_charges(self, uses: tuple[Use, ...]) -> list[tuple[Pool, int, int, str]]:
-        """Each pool and level that a run with these uses draws on, with how much and per what."""
-        charges: list[tuple[Pool, int, str]] = [(pool, SCALE, "slot") for pool in (self.slots, *self.sharers.values())]
-        charges += [(self.pools[use.name], to_units(use.amount), use.per) for use in uses if use.name in self.pools]
-        return [(pool, level, units, per) for pool, units, per in charges for level in pool.levels]
+    def _find_charges(self, uses: tuple[Use, ...], slots: int, first: bool, new_host: bool) -> list[Charge]:
+        """What one part of a run with these uses draws."""
+        rates: list[tuple[Pool, int, str]] = [(pool, SCALE, "slot") for pool in (self.slots, *self.sharers.values())]
+        rates += [(self.pools[use.name], to_units(use.amount), use.per) for use in uses if use.name in self.pools]
+        return [
+            (pool, level, units * times_charged(per, slots, first, new_host))
+            for pool, units, per in rates
+            for level in pool.levels
+        ]
 
-    def post(self, owner: str, grant: Grant, sign: int) -> None:
-        """Book a run (1) or release it (-1). Every start comes through here, so it does without `draws`."""
+    def post(self, owner: str, grant: Grant, sign: int) -> list[Draw]:
+        """Book a run (1) or release it (-1). Returns its draws."""
         self.runs[owner] += sign
-        if grant.pe and grant.pe in self.pes:
-            self.pes[grant.pe].take(0, sign * grant.slots * SCALE)
-        charges = self._charges(grant.uses)
-        hosts: set[str] = set()
+        take(draws := self.draws(grant), sign)
         for part in grant.parts:
-            places = self.layout.locate(part.queue, part.host)
-            slots = sign * part.slots
-            for pool, level, units, per in charges:
-                place = places[level]
-                used = pool.used[place] + units * (slots if per == "slot" else sign * times_charged(per, part, hosts))
-                pool.used[place] = used
-                pool.cells[place] = (pool.limits[place] - used) / SCALE
             for name, ids in part.ids:
-                taken = self.ids[name, self._map_place(name, places)]
+                taken = self.ids[name, self._map_place(name, self.layout.locate(part.queue, part.host))]
                 for each in ids:
                     taken[each] += sign
-            hosts.add(part.host)
+        return draws
 
     def draws(self, grant: Grant) -> list[Draw]:
         draws = [(self.pes[grant.pe], 0, grant.slots * SCALE)] if grant.pe in self.pes else []
-        charges = self._charges(grant.uses)
         hosts: set[str] = set()
         for part in grant.parts:
-            places, slots = self.layout.locate(part.queue, part.host), part.slots
-            for pool, level, units, per in charges:
-                draws.append(
-                    (pool, places[level], units * (slots if per == "slot" else times_charged(per, part, hosts)))
-                )
+            places = self.layout.locate(part.queue, part.host)
+            for pool, level, units in self._charges(grant.uses, part.slots, not hosts, part.host not in hosts):
+                draws.append((pool, places[level], units))
             hosts.add(part.host)
         return draws
 
@@ -128,7 +124,7 @@ class Stock:
             for use in uses:
                 key = use.name, self._map_place(use.name, self.layout.locate(part.queue, part.host))
                 supply = free.setdefault(key, self._free_ids(*key))
-                count = math.ceil(use.amount) * times_charged(use.per, part, hosts)
+                count = math.ceil(use.amount) * times_charged(use.per, part.slots, not hosts, part.host not in hosts)
                 if given := tuple(each for _, each in zip(range(count), supply, strict=False)):
                     ids += ((use.name, given),)
             parts.append(replace(part, ids=ids))
@@ -147,8 +143,8 @@ class Stock:
                 yield each
 
 
-def times_charged(per: str, part: Part, earlier_hosts: set[str]) -> int:
+def times_charged(per: str, slots: int, first: bool, new_host: bool) -> int:
     """How often one part of a run is charged: once per job is at the master, once per host at its first part."""
     if per == "slot":
-        return part.slots
-    return int(not earlier_hosts if per == "job" else part.host not in earlier_hosts)
+        return slots
+    return int(first if per == "job" else new_host)

@@ -8,7 +8,6 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from functools import lru_cache
-from typing import NamedTuple
 
 import msgspec
 
@@ -29,7 +28,7 @@ class Party(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     override_tickets: int
 
 
-class Source(NamedTuple):
+class Source(msgspec.Struct, gc=False):
     """Tickets that a party draws on."""
 
     policy: str
@@ -48,7 +47,7 @@ class Holders:
         entitled = (sharing.other_users, *sharing.users.values(), *sharing.projects.values())
         overriding = any(each.oticket for each in (*entitled, *sharing.departments.values()))
         self.in_force = bool(overriding or sharing.functional_tickets or sharing.tree)
-        self.running: Counter[Party] = Counter()
+        self.running: dict[Party, int] = {}
         self._one_party = lru_cache(CACHED_DEMANDS)(Party)  # the same object is found fastest
         self.party = lru_cache(CACHED_DEMANDS)(self._party)
 
@@ -84,7 +83,7 @@ class Draw:
         self.holders = holders
         self.sharing = holders.sharing
         self._next = int(bool(waiting))
-        jobs = holders.running + Counter(dict.fromkeys(waiting, 1))
+        jobs = Counter(holders.running) + Counter(dict.fromkeys(waiting, 1))
         self._sources: dict[Party, list[Source]] = {party: [] for party in jobs}
         for party, source in (*self._override(jobs), *self._functional(jobs), *self._shared(jobs)):
             if source.amount:
@@ -100,17 +99,25 @@ class Draw:
         for holder in self._holders[party]:
             self._jobs[holder] += jobs
 
+    def independent(self, parties: Collection[Party]) -> set[Party]:
+        """Those whose tickets do not change when another of them starts a job."""
+        sharers = Counter(holder for party in parties for holder in self._holders[party])
+        return {party for party in parties if all(sharers[holder] == 1 for holder in self._holders[party])}
+
     def total(self, party: Party, policies: str = POLICIES) -> float:
         total, jobs = 0.0, self._jobs
-        for policy, amount, holder, behind, lead in self._sources[party]:
-            if policy not in policies:
+        for source in self._sources[party]:
+            if source.policy not in policies:
                 continue
-            if not holder:
-                total += amount
-            elif lead is None:
-                total += amount / (max(jobs[holder], behind) + self._next)
+            if not source.holder:
+                total += source.amount
+                continue
+            if (count := jobs[source.holder]) < source.behind:
+                count = source.behind
+            if source.lead is None:
+                total += source.amount / (count + self._next)
             else:
-                total += amount / count if (count := max(jobs[holder], behind)) else amount + lead
+                total += source.amount / count if count else source.amount + source.lead
         return total
 
     def tickets(self, party: Party) -> Tickets:
@@ -160,7 +167,7 @@ class Draw:
                 if source.policy == policy:
                     rivals[source.holder].append(tickets[party])
         for party in waiting:
-            for position, source in enumerate(self._sources[party]):
+            for source in self._sources[party]:
                 if source.policy == policy:
                     ahead = len(rivals[source.holder]) - bisect_right(rivals[source.holder], tickets[party])
-                    self._sources[party][position] = source._replace(behind=self._jobs[source.holder] + ahead)
+                    source.behind = self._jobs[source.holder] + ahead
