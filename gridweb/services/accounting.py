@@ -21,7 +21,7 @@ from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import Time
 from gridweb.services.descriptions import RunInfo, describe_run
 from gridweb.services.jobs import AMONG_IDS, SEARCHED_JOBS, Id, Text, few_ids
-from gridweb.summaries.blocks import WIDTH, spans_since
+from gridweb.summaries.blocks import BLOCKS, WIDTH, spans_since
 from gridweb.summaries.models import KEYS
 from gridweb.summaries.sources import PRUNED_UNTIL, RECORDS, SUMMARIES, SUMS
 from gridweb_agent.wire import End, decode
@@ -45,6 +45,10 @@ NAMED = f"""
     {RUNS_OF.format("job_ended_by_name", f"finished_at IS NOT NULL AND name {GLOB} %s")} UNION ALL
     {RUNS_OF.format("job_by_name", f"finished_at IS NULL AND name {GLOB} %s")}
 """
+# The stored blocks say how far to read. With the runs that are not yet added in, all would be sorted before a LIMIT.
+LATE = "last_end >= %s AND block >= %s"
+LAST_BLOCK = f"SELECT block FROM summaries_block WHERE {LATE} ORDER BY block LIMIT 1 OFFSET %s"
+NEXT_BLOCKS = f"SELECT DISTINCT block FROM {BLOCKS.rows} WHERE {LATE} AND block <= %s ORDER BY block"
 
 Tests = dict[str, object]  # conditions in SQL, each with its value
 Spans = list[tuple[int, int]]  # first and last run ids
@@ -119,19 +123,21 @@ class Total(msgspec.Struct):
 
 def records(wanted: RecordFilter, after: int = 0, limit: int = rows.MAX_ID) -> list[Record]:
     """In order of dispatch, from the one after the run with the id `after`."""
-    spans = _spans(wanted, after)
+    first, last = _extent(wanted, after)
+    if first > last:
+        return []
     if limit < rows.MAX_ID:
         if few := _narrowing(wanted, limit):
-            return _matching(wanted, _within(spans) | few, limit)
-        if len(found := _look_ahead(wanted, spans, limit)) == limit:
+            return _matching(wanted, _within([(first, last)]) | few, limit)
+        if len(found := _look_ahead(wanted, _next_spans(wanted, first, last, limit), limit)) == limit:
             return found
-    return _matching(wanted, _within(spans) | _narrowing(wanted, FEW), limit)
+    return _matching(wanted, _within(_spans(wanted, first, last)) | _narrowing(wanted, FEW), limit)
 
 
 def _look_ahead(wanted: RecordFilter, spans: Spans, limit: int) -> list[Record]:
     """Where matches are common, the very next records fill the page."""
     found: list[Record] = []
-    for first, last in spans[:limit]:
+    for first, last in spans:
         edge = min(last, first + max(LOOK_AHEAD * limit, 2 * WIDTH))
         found += _matching(wanted, _within([(first, edge)]), limit - len(found))
         if len(found) == limit or edge < last:
@@ -196,7 +202,7 @@ def totals(wanted: RecordFilter, by: Sequence[Dimension] = ()) -> list[Total]:
     source, tests = SUMMARIES.rows, _of_keys(wanted)
     if (of_runs := _of_runs(wanted)) or "advance_reservation" in by:
         _check_not_pruned(wanted)
-        source, tests = RECORDS, tests | of_runs | _within(_spans(wanted)) | _narrowing(wanted, FEW)
+        source, tests = RECORDS, tests | of_runs | _within(_spans(wanted, *_extent(wanted))) | _narrowing(wanted, FEW)
     condition, values = _all_of(tests)
     columns = [*(f'"{key}"' for key in by), "coalesce(sum(runs), 0)", *(total(name) for name in SUMS[1:])]
     grouping = f"GROUP BY {sql.quoted(by)} ORDER BY {sql.quoted(by)}" if by else ""
@@ -239,17 +245,41 @@ def _within(spans: Spans) -> Tests:
     return {"id >= %s": spans[0][0], "id <= %s": spans[-1][1]} if spans else {"id < %s": 0}
 
 
-def _spans(wanted: RecordFilter, after: int = 0) -> Spans:
+def _extent(wanted: RecordFilter, after: int = 0) -> tuple[int, int]:
     """The ids between which all wanted runs lie, as the summaries know them."""
     first, last = 0, rows.MAX_ID
     if keys := _of_keys(wanted):
         among, values = _all_of(keys)
         ends = "coalesce(min(first_run), 1), coalesce(max(last_run), 0)"
         ((first, last),) = sql.select(f"SELECT {ends} FROM {SUMMARIES.rows} WHERE {among}", values)
+    return max(first, after + 1), last
+
+
+def _earliest_end(wanted: RecordFilter) -> float | None:
     reserved_at = wanted.advance_reservation and advance.submitted_at(wanted.advance_reservation)
-    since = wanted.ended_after or wanted.started_after or reserved_at
-    spans = spans_since(since) if since else [(first, last)]
-    clipped = ((max(start, first, after + 1), min(end, last)) for start, end in spans)
+    return wanted.ended_after or wanted.started_after or reserved_at
+
+
+def _spans(wanted: RecordFilter, first: int, last: int) -> Spans:
+    """Those parts of the extent in which runs ended late enough."""
+    since = _earliest_end(wanted)
+    return _clipped(spans_since(since) if since else [(first, last)], first, last)
+
+
+def _next_spans(wanted: RecordFilter, first: int, last: int, limit: int) -> Spans:
+    """As many of them as one page needs. Finding all takes longer as the history grows."""
+    if not (since := _earliest_end(wanted)):
+        return [(first, last)]
+    spans: Spans = []
+    ((edge,),) = sql.select(LAST_BLOCK, [since, first // WIDTH, limit + 1]) or [(last // WIDTH,)]
+    for (block,) in sql.select(NEXT_BLOCKS, [since, first // WIDTH, edge]):
+        start = spans.pop()[0] if spans and spans[-1][1] + 1 == block * WIDTH else block * WIDTH
+        spans.append((start, (block + 1) * WIDTH - 1))
+    return _clipped(spans, first, last)
+
+
+def _clipped(spans: Spans, first: int, last: int) -> Spans:
+    clipped = ((max(start, first), min(end, last)) for start, end in spans)
     return [(start, end) for start, end in clipped if start <= end]
 
 

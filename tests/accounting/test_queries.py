@@ -92,3 +92,12 @@ def test_no_filter_reads_all_runs(played, wanted):
     for query in queries:
         steps = [step for *_, step in connection.connection.execute(f"EXPLAIN QUERY PLAN {query}")]
         assert not [step for step in steps if step.startswith(("SCAN run", "SCAN jobs_run", "SCAN submission"))]
+
+
+def test_a_full_page_of_a_period_does_not_list_all_its_spans(played, monkeypatch):
+    run(played, ALICE)
+    copy_jobs([1], 3000, 30 * 86400)
+    everything = records(RecordFilter())
+    monkeypatch.delattr(accounting, "spans_since")
+    for after in 0, 250, 2990:
+        assert records(RecordFilter(started_after=1), after, 10) == everything[after : after + 10]
