@@ -74,15 +74,15 @@ def pinned(first: str, second: str, value: str) -> str:
     return f"{first} = %s AND {second} = '{value}'"
 
 
-def order_within(pinned: Iterable[str], order: str) -> str:
+def order_within(fixed: Iterable[str], order: str) -> str:
     direction = " DESC" * order.endswith(" DESC")
-    return ", ".join([*(column + direction for column in pinned), order]) if POSTGRESQL else order
+    return ", ".join([*(column + direction for column in fixed), order]) if POSTGRESQL else order
 
 
-def merged(selects: Iterable[str], order: str, limit: int, offset: int = 0, pinned: Iterable[str] = ()) -> str:
+def merged(selects: Iterable[str], order: str, limit: int, offset: int = 0, fixed: Iterable[str] = ()) -> str:
     """The first rows of selects that each come from an index in this order. SQLite reads no further by itself."""
     if POSTGRESQL:
-        own = f"ORDER BY {order_within(pinned, order)} LIMIT {offset + limit:d}"
+        own = f"ORDER BY {order_within(fixed, order)} LIMIT {offset + limit:d}"
         selects = (f"SELECT * FROM ({select} {own}) own" for select in selects)
     return f"{' UNION ALL '.join(selects)} ORDER BY {order} LIMIT {limit:d} OFFSET {offset:d}"
 

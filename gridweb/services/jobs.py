@@ -148,14 +148,14 @@ def _page(wanted: JobFilter, named: str | None, edge: int | None) -> list[JobRow
     if key := SORT_KEYS.get(wanted.sort.removeprefix("-")):
         matches, values = _matching(f"{columns}, state", wanted, tests)
         statement = f"""
-            SELECT {columns} FROM ({merged(matches, "id DESC", SORTED_JOBS, pinned=_pinned(wanted))}) newest
+            SELECT {columns} FROM ({merged(matches, "id DESC", SORTED_JOBS, fixed=_pinned(wanted))}) newest
             WHERE CAST(%s AS BIGINT) IS NULL OR ({key}, id) {beyond} (SELECT {key}, id FROM jobs_job WHERE id = %s)
             ORDER BY {key} {direction}, id {direction} LIMIT %s
         """
         values += wanted.cursor, wanted.cursor, wanted.limit
     else:
         matches, values = _matching(columns, wanted, tests | {f"id {beyond} %s": wanted.cursor})
-        statement = merged(matches, f"id {direction}", wanted.limit, pinned=_pinned(wanted))
+        statement = merged(matches, f"id {direction}", wanted.limit, fixed=_pinned(wanted))
     return [JobRow(*row) for row in sql.select(statement, values)]
 
 
