@@ -166,7 +166,9 @@ class Reservations:
     def _gain(self, pool: Pool, time: float) -> Column:
         """A run that has outlived its expected end is no longer counted on to end."""
         if (freed := self._freed.get((pool, time))) is None:
-            freed = self._freed[pool, time] = self.state.endings.freed(pool, self.now, time)
+            freed = self.state.endings.freed(pool, self.now, time)
+            if self.in_force:  # only then does it hear of starts
+                self._freed[pool, time] = freed
         return freed + self._held.until(pool, time)
 
     def _gains_at_starts(self, pool: Pool) -> Column:
