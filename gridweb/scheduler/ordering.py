@@ -110,72 +110,80 @@ def _rank(scale: Scale, entry: Entry, submitted: float) -> float:
     return -scale.priority(entry.demand, entry.rrcontr, submitted).value
 
 
+class PartyOrder(Order):
+    """One party's, in which tickets make no difference."""
+
+    def __init__(self, turns: list[Turn], scale: Scale, party: Party, is_independent: bool = False) -> None:
+        super().__init__(turns, scale)
+        self.party = party
+        self.is_independent = is_independent  # no other party's starts change its tickets
+        self.newest: Turn | None = None  # any other turn of this party is void
+        self.is_current = False  # whether that turn is known to be up to date
+
+
 class TicketOrder(Order):
-    """Each party has an order of its own, in which tickets make no difference. `turns` has the first of each."""
+    """Each party has an order of its own. `turns` has the first of each."""
 
     def __init__(self, turns: list[Turn], scale: Scale, state: State) -> None:
         self._party = state.holders.party
         by_party: defaultdict[Party, list[Turn]] = defaultdict(list)
         for turn in turns:
             by_party[self._party(turn[3].demand)].append(turn)
-        self._orders = {party: Order(own, scale) for party, own in by_party.items()}
         self.running, self.waiting = Draw(state.holders), Draw(state.holders, by_party)
         self.most = max([0, *map(self.running.total, state.holders.running), *map(self.waiting.total, by_party)])
         self._weight = scale.policy.weight_ticket / (self.most or 1)
-        self._newest: dict[Party, Turn] = {}  # any other turn of that party is void
-        self._independent = self.waiting.independent(by_party)
-        self._rested: set[Party] = set()  # those of them that have not been first since their turn was worked out
-        super().__init__([self._turn(party) for party in by_party], scale)
+        independent = self.waiting.independent(by_party)
+        self._orders = {party: PartyOrder(own, scale, party, party in independent) for party, own in by_party.items()}
+        super().__init__([self._turn(own) for own in self._orders.values()], scale)
 
     def emptied(self) -> "TicketOrder":
         other = copy.copy(self)
-        other.turns, other._orders, other._newest = [], defaultdict(super().emptied), {}
-        other._independent, other._rested = set(), set()  # starts are counted in this order, and that one is not told
+        other.turns, other._orders = [], {}
         return other
 
-    def _turn(self, party: Party) -> Turn:
-        rank, submitted, job, entry = self._orders[party].turns[0]
-        turn = self._newest[party] = rank - self._weight * self.waiting.total(party), submitted, job, entry
-        if party in self._independent:
-            self._rested.add(party)
+    def _turn(self, own: PartyOrder) -> Turn:
+        rank, submitted, job, entry = own.turns[0]
+        turn = own.newest = rank - self._weight * self.waiting.total(own.party), submitted, job, entry
+        own.is_current = own.is_independent
         return turn
 
     def first(self) -> Entry | None:
         """A party only ever falls back, so its turn is brought up to date when it comes to the front."""
         turns = self.turns
         while turns:
-            party = self._first = self._party(turns[0][3].demand)
-            if turns[0] is not self._newest[party] or not self._orders[party].turns:
+            turn = turns[0]
+            own = self._first = self._orders[self._party(turn[3].demand)]
+            if turn is not own.newest or not own.turns:
                 heapq.heappop(turns)
                 continue
-            if party not in self._rested:
-                heapq.heapreplace(turns, turn := self._turn(party))
-                if turns[0] is not turn:
-                    continue
-            self._rested.discard(party)
-            return turns[0][3]
+            if not own.is_current:
+                heapq.heapreplace(turns, turn := self._turn(own))
+            if turns[0] is turn:
+                own.is_current = False
+                return turn[3]
         return None
 
     def place(self, arrival: Arrival | None = None) -> Place:
-        rank, submitted, job = self._orders[self._first].place(arrival)
-        return rank - self._weight * self.waiting.total(self._first), submitted, job
+        rank, submitted, job = self._first.place(arrival)
+        return rank - self._weight * self.waiting.total(self._first.party), submitted, job
 
     def count_start(self) -> None:
-        self.waiting.count(self._first)
+        self.waiting.count(self._first.party)
 
     def advance(self, head: Head) -> None:
-        self._orders[self._first].advance(head)
+        self._first.advance(head)
 
     def open(self, first: Unopened) -> None:
-        self._orders[self._first].open(first)
+        self._first.open(first)
 
     def drop(self) -> Turn:
-        return self._orders[self._first].drop()
+        return self._first.drop()
 
     def add(self, turn: Turn) -> None:
         party = self._party(turn[3].demand)
-        self._orders[party].add(turn)
-        heapq.heappush(self.turns, self._turn(party))
+        own = self._orders.get(party) or self._orders.setdefault(party, PartyOrder([], self.scale, party))
+        own.add(turn)
+        heapq.heappush(self.turns, self._turn(own))
 
 
 def line_up(state: State, lines: Lines, now: float) -> Order:

@@ -35,8 +35,8 @@ class Pass:
         self.shapes.age()
         self.ranking = Ranking(state.sources, derived.formula, derived.alarms, state.available(now))
         self.ceilings = Ceilings(state.layout)
-        state.outlook = Outlook([], {}, [])
-        self.reservations = Reservations(state, now)
+        earlier, state.outlook = state.outlook.reservations, Outlook([], {}, [])
+        self.reservations = Reservations(state, now, earlier)
         self._sort_method = state.cluster.policy.queue_sort_method
         self._limits_jobs = bool(state.cluster.policy.maxujobs)
         self._demands: dict[int, Demand] = {}  # of the categories that were given something

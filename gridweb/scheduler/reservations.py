@@ -8,7 +8,7 @@ free at any time until it ends.
 import math
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 import numpy as np
@@ -17,11 +17,16 @@ from msgspec.structs import replace
 from gridweb.scheduler.layout import HOST, QUEUE, Cells, Column, Mask
 from gridweb.scheduler.lines import Span
 from gridweb.scheduler.parallel import allocate, fewest_slots, fits, may_fit
-from gridweb.scheduler.shapes import Need, Shape, Way
+from gridweb.scheduler.shapes import Need, Seen, Shape
 from gridweb.scheduler.state import State
 from gridweb.scheduler.stock import SCALE, Draw, Pool
 from gridweb.scheduler.timeline import Changes
 from gridweb.scheduler.types import Demand, Grant, Reservation
+
+
+def _left_with(pool: Pool, gain: Column) -> Column:
+    column: Column = (np.rint(pool.left * SCALE) + gain) / SCALE
+    return column
 
 
 class Leftover:
@@ -55,12 +60,14 @@ class Leftover:
 
 
 class Reservations:
-    def __init__(self, state: State, now: float) -> None:
+    def __init__(self, state: State, now: float, earlier: Iterable[Reservation] = ()) -> None:
+        """Those of an `earlier` pass only shorten the search."""
         self.state = state
         self.now = now
         self.policy = state.cluster.policy
         self.claims: list[tuple[Demand, int]] = []
         self.made = state.outlook.reservations
+        self._guesses = {each.job: each.start for each in earlier}
         self._held = Changes()
         self._starts = [now]
         self._ends: set[float] = set()
@@ -69,7 +76,7 @@ class Reservations:
         self._taken: Counter[Pool] = Counter()  # in units, at all places and times together
         self._leftovers: dict[Pool, Leftover] = {}
         self._views: dict[tuple[Shape, int], Shape] = {}
-        self._ways_seen: defaultdict[int, dict[Way, Way]] = defaultdict(dict)  # by row
+        self._seen: defaultdict[int, Seen] = defaultdict(dict)  # by row
         self._view_for: dict[Demand, Shape] = {}
         self.in_force = bool(state.advance.windows)  # whether any room is held
         for id, _, start, end in state.advance.windows.values():
@@ -126,7 +133,7 @@ class Reservations:
         if not (view := self._view_for.get(demand)):
             row = bisect_left(self._starts, self.state.endings.end(demand, self.now)) - 1
             if (shape, row) not in self._views:
-                self._views[shape, row] = shape.seeing(lambda pool: self._stays_free(pool, row), self._ways_seen[row])
+                self._views[shape, row] = shape.seeing(lambda pool: self._stays_free(pool, row), self._seen[row])
             view = self._view_for[demand] = self._views[shape, row]
         return view
 
@@ -164,12 +171,15 @@ class Reservations:
         return self._leftovers[pool].until(row)
 
     def _gain(self, pool: Pool, time: float) -> Column:
+        return self._freed_until(pool, time) + self._held.until(pool, time)
+
+    def _freed_until(self, pool: Pool, time: float) -> Column:
         """A run that has outlived its expected end is no longer counted on to end."""
         if (freed := self._freed.get((pool, time))) is None:
             freed = self.state.endings.freed(pool, self.now, time)
             if self.in_force:  # only then does it hear of starts
                 self._freed[pool, time] = freed
-        return freed + self._held.until(pool, time)
+        return freed
 
     def _gains_at_starts(self, pool: Pool) -> Column:
         if pool not in self._gains:
@@ -183,8 +193,7 @@ class Reservations:
             gain = self._gain(pool, start)
             if first < last and pool in self._held:
                 gain = np.minimum(gain, np.minimum.reduce(self._gains_at_starts(pool)[first:last]))
-            column: Column = (np.rint(pool.left * SCALE) + gain) / SCALE
-            return column
+            return _left_with(pool, gain)
 
         return shape.seeing(left)
 
@@ -223,12 +232,24 @@ class Reservations:
         def fits_from(start: float) -> bool:
             return fits(layout, from_time(start), usable)
 
-        times, start = sorted(endings.times(self.now) | self._ends), None
-        if times and fits_from(times[-1]):
-            start = times[bisect_left(times, True, hi=len(times) - 1, key=fits_from)]
+        times, start = sorted(endings.times(self.now) | self._ends), self._guesses.get(job)
+        if not (start in times and self._fits_just_from(shape, times, bisect_left(times, start or 0), usable)):
+            fits_at_last = times and fits_from(times[-1])
+            start = times[bisect_left(times, True, hi=len(times) - 1, key=fits_from)] if fits_at_last else None
         then = from_time(start) if start else shape.on_empty_cluster()
         if allocation := allocate(layout, then, usable, self._nearest_first(from_time(self.now))):
             self._hold(Reservation(job, demand, allocation.grant(layout, shape), start))
+
+    def _fits_just_from(self, shape: Shape, times: list[float], position: int, usable: Mask) -> bool:
+        """True only if it fits at this and every later time, and at no earlier one. Any search would then end here."""
+        if not shape.slots or self.state.advance.windows:  # more room might not help, or be held and then come free
+            return False
+        layout = self.state.layout
+        if position:
+            unreserved = shape.seeing(lambda pool: _left_with(pool, self._freed_until(pool, times[position - 1])))
+            if fits(layout, unreserved, usable):
+                return False
+        return fits(layout, self._during(shape, times[position], math.inf), usable)
 
     def _nearest_first(self, shape: Shape) -> Column:
         """In place of the hosts' load. A host that is being emptied stays ahead, so the choice does not wander."""
@@ -273,5 +294,5 @@ class Reservations:
     def _forget_views(self) -> None:
         self._leftovers.clear()
         self._views.clear()
-        self._ways_seen.clear()
+        self._seen.clear()
         self._view_for.clear()

@@ -8,7 +8,7 @@ It also has a *way* to run for each parallel environment that it may use, with t
 import math
 from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -35,6 +35,7 @@ EXCEEDS = FAILS["<="]
 UNLIMITED = 2**31
 
 View = Callable[[Pool], Column]  # what is taken to be left in each pool
+Seen = dict[Any, Any]  # needs and ways, each with what one view makes of it
 
 
 @lru_cache(maxsize=4096)
@@ -43,7 +44,7 @@ def _total(amount: float, times: int) -> float:
 
 
 # These hold no cycles. With many categories, the garbage collector would spend longer on them than matching takes.
-class Need(msgspec.Struct, frozen=True, gc=False):
+class Need(msgspec.Struct, frozen=True, eq=False, gc=False):
     attribute: Complex
     source: Source
     amount: float
@@ -108,11 +109,12 @@ class Shape(msgspec.Struct, eq=False, gc=False):
     ranges: tuple[tuple[int, int], ...]
     slots: int  # how many it takes from one instance, or 0 if an allocation rule has a choice to make
 
-    def seeing(self, left: View, seen: dict[Way, Way] | None = None) -> "Shape":
-        """Shapes that are given the same view and the same `seen` go on sharing their ways."""
+    def seeing(self, left: View, seen: Seen | None = None) -> "Shape":
+        """Shapes that are given the same view and the same `seen` go on sharing their needs and ways."""
         seen = {} if seen is None else seen
         ways = tuple([seen.get(way) or seen.setdefault(way, way.seeing(left)) for way in self.ways])
-        return replace(self, needs=tuple([need.seeing(left) for need in self.needs]), ways=ways)
+        needs = tuple([seen.get(need) or seen.setdefault(need, need.seeing(left)) for need in self.needs])
+        return replace(self, needs=needs, ways=ways)
 
     def without_load(self) -> "Shape":
         """With any load that a report could bring."""
@@ -155,11 +157,13 @@ class Shapes:
             if isinstance(amount := parse_value(each, each.default), float) and amount
         }
         self._pools = {name: Source.of_pool(pool) for name, pool in self.stock.pools.items()}
+        self._a_slot = Need(SLOTS, self._pools["slots"], 1, "slot")
         self._anywhere = bytes(len(self.layout.places))
         self._by_demand: dict[Demand, Shape] = {}
         self._older: dict[Demand, Shape] = {}
         self._by_content: dict[Hashable, Shape] = {}
         self._masks: dict[bytes, bytes] = {}
+        self._shared_needs = lru_cache(SPARE_DEMANDS)(self._needs)
         self._shared_way = lru_cache(SPARE_DEMANDS)(self._find_way)
 
     def age(self) -> None:
@@ -191,7 +195,7 @@ class Shapes:
         accounts = [self.quotas.accounts(demand, name) for name in names]
         key = misses, master_misses, demand.hard, demand.soft, demand.pe_slots, slots, *names, *accounts
         if key not in self._by_content:
-            needs, uses = self._needs(demand)
+            needs, uses = self._shared_needs(demand.hard)
             ways = tuple([self._way(demand, uses, *each) for each in zip(names, accounts, strict=True)])
             shape = Shape(misses, master_misses, needs, tuple(wishes), uses, ways, demand.pe_slots, slots)
             self._by_content[key] = shape
@@ -256,11 +260,11 @@ class Shapes:
                 wishes += [(need, missed[-1]) for need in self._changing(attribute, value)]
         return missed, wishes
 
-    def _needs(self, demand: Demand) -> tuple[tuple[Need, ...], tuple[Use, ...]]:
-        asked = {name: v for name, v in demand.hard if not isinstance(v, str) and self.eligibility.attribute(name, v)}
+    def _needs(self, hard: Requests) -> tuple[tuple[Need, ...], tuple[Use, ...]]:
+        asked = {name: v for name, v in hard if not isinstance(v, str) and self.eligibility.attribute(name, v)}
         amounts = self._defaults | asked
         amounts.pop("slots", None)
-        needs = [Need(SLOTS, self._pools["slots"], 1, "slot")]
+        needs = [self._a_slot]
         uses = []
         for name, sharers in self.stock.sharers.items():
             source = Source.of_pool(sharers) if amounts.get(name) else self._pools[name]

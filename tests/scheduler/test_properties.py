@@ -161,12 +161,14 @@ class Backfilling:
 
     def cycle(self, *first):
         """Returns whether the first job started."""
-        jobs = [*first, *(self.some_job() for _ in range(12))]
+        return any(placement.job == 1 for placement in self.start([*first, *(self.some_job() for _ in range(12))]))
+
+    def start(self, jobs):
         placements = serve(self.scheduler, *jobs, now=self.now, submitted=self.now)
         for placement in placements:
             wanted = jobs[placement.job - 1]
             self.live.append((wanted, placement.grant, self.now, self.now + dict(wanted.hard).get("h_rt", 450)))
-        return any(placement.job == 1 for placement in placements)
+        return placements
 
     def go_to_next_end(self):
         self.now = min(end for *_, end in self.live)
@@ -252,3 +254,21 @@ def test_a_parallel_job_uses_up_the_lower_seq_no_on_all_hosts_first(seed):
             free[part.queue] -= part.slots
         last = max(names.index(part.queue) for part in grant.parts)
         assert not any(free[name] for name in names[:last])
+
+
+@pytest.mark.parametrize("seed", range(3000, 3060))
+def test_earlier_passes_do_not_change_what_is_reserved(seed):
+    cluster = Backfilling(seed)
+    waiting = []
+    for step in range(8):
+        fresh = Scheduler(cluster.scheduler.cluster)
+        fresh.set_hosts(cluster.reference.statuses, {})
+        for *run, _ in cluster.live:
+            fresh.book(*run)
+        jobs = [*waiting, *(cluster.some_job() for _ in range(6))]
+        expected = serve(fresh, *jobs, now=cluster.now, submitted=cluster.now)
+        assert cluster.start(jobs) == expected
+        assert cluster.scheduler.reservations() == fresh.reservations()
+        waiting.append(reserving(cluster.some_job(priority=1000)))
+        if cluster.live and step % 3 == 2:
+            cluster.go_to_next_end()
