@@ -65,7 +65,7 @@ class HostStatus(NamedTuple):
     only_user: str | None = None  # its agent has no root, and runs this user's jobs alone
 
 
-class Part(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False, cache_hash=True):
+class Part(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     queue: str
     host: str
     slots: int
