@@ -15,6 +15,7 @@ from twisted.logger import globalLogPublisher
 
 from gridweb.api.base import problem
 from gridweb.server import idling, sending
+from gridweb.server.bridge import LANES
 from gridweb.services.identity import PEER_UID
 
 PEER = struct.Struct("iII")  # pid, uid, gid
@@ -95,6 +96,10 @@ class WebServer(Server):  # type: ignore[misc]
         )
         self.endpoints = []
         self._local, self._network, self._tls, self._ready = local, network, tls, ready
+
+    def run(self) -> None:
+        super().run()
+        LANES["verifiers"].stop()  # a verifier that hangs is killed only by the thread that waits for it
 
     def _listen(self) -> None:
         globalLogPublisher.addObserver(log_failure)  # type: ignore[arg-type]

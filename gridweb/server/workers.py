@@ -14,22 +14,32 @@ class Workers:
 
     def __init__(self, name: str, most: int, prepare: Callable[[], None] = lambda: None) -> None:
         self._name, self._most, self._prepare = name, most, prepare
-        self._waiting: SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]]] = SimpleQueue()
-        self._threads = self._unfinished = 0  # only the loop touches these
+        self._waiting: SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]] | None] = SimpleQueue()
+        self._threads: list[threading.Thread] = []
+        self._unfinished = 0  # only the loop touches it
 
     def run(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
-        if self._threads <= self._unfinished and self._threads < self._most:
-            threading.Thread(target=self._serve, name=f"{self._name}_{self._threads}", daemon=True).start()
-            self._threads += 1
+        if (count := len(self._threads)) <= self._unfinished and count < self._most:
+            thread = threading.Thread(target=self._serve, name=f"{self._name}_{count}", daemon=True)
+            thread.start()
+            self._threads.append(thread)
         self._unfinished += 1
         future = asyncio.get_running_loop().create_future()
         self._waiting.put((work, future))
         return future
 
+    def stop(self) -> None:
+        """Waits for the work that is under way, which the end of the process would cut short."""
+        for _ in self._threads:
+            self._waiting.put(None)
+        while self._threads:
+            self._threads.pop().join()
+
     def _serve(self) -> None:
         self._prepare()
-        while True:
-            self._do(*self._waiting.get())
+        while order := self._waiting.get():
+            self._do(*order)
+            del order  # or an idle thread would keep its last request and answer
 
     def _do(self, work: Callable[[], Any], future: asyncio.Future[Any]) -> None:
         try:

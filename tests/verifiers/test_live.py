@@ -1,3 +1,4 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -49,3 +50,16 @@ def test_submissions_that_wait_for_a_verifier_hold_up_nothing_else(cluster):
         finally:
             gate.touch()
     assert len({answer.result().json()["id"] for answer in answers}) == 20
+
+
+def test_a_verifier_that_hangs_does_not_outlive_the_server(cluster):
+    noted = cluster.work / "pid"
+    noted.touch()
+    jsv = write_verifier(cluster.work / "jsv", f"echo $$ >{noted}; sleep 60")
+    with cluster.api() as api, ThreadPoolExecutor() as clients:
+        api.patch("config/global", json={"jsv_url": str(jsv), "qmaster_params": "JSV_TIMEOUT=3"}).raise_for_status()
+        clients.submit(api.post, "jobs", json={"command": "true"})
+        pid = int(eventually(noted.read_text))
+        assert cluster.stop() == 0
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
