@@ -7,9 +7,11 @@ import pytest
 from gridweb.database import dialect, sql
 from gridweb.dispatch import mirror
 from gridweb.dispatch.invariants import RULES
+from gridweb.jobs import rows
 from gridweb.services import accounting, jobs, overview
 from gridweb.services.accounting import RecordFilter
 from gridweb.services.jobs import JobFilter
+from gridweb_agent.wire import RunKey
 from support.cluster import BOB
 from support.history import copy_jobs
 
@@ -81,6 +83,14 @@ def test_the_lines_are_read_without_the_history_or_the_jobs_behind(history, play
     for _ in range(12):  # the first reads them all; a statement that is repeated gets another plan
         assert 0 < rows_read(read_lines) < HISTORY / 10
         played.submit()
+
+
+@pytest.mark.parametrize("plans", ["force_custom_plan", "force_generic_plan"])
+def test_reported_runs_are_found_without_the_history(history, plans):
+    sql.execute(f"SET plan_cache_mode = {plans}")
+    keys = [*(RunKey(job, 1, 1) for job in range(1, 21)), *(RunKey(1, task, 1) for task in range(2, 21))]
+    for _ in range(12):  # a statement is prepared once it is repeated
+        assert 0 < rows_read(rows.runs_by_key, keys) < HISTORY / 10
 
 
 def test_a_list_of_ids_is_not_parsed_for_each_row(history):
