@@ -43,4 +43,5 @@ def test_the_command_and_the_api_see_one_task_of_a_job_without_mpi(cluster):
 def test_a_deadlock_on_one_host_is_found_through_shared_memory(cluster):
     mpi.start_locally(cluster, "waitall")
     mpi.check_hang(lambda: json.loads(cluster.run("gridweb", "inspect", "--json", 1).stdout), "waitall")
-    assert "    send to 2, tag 411, 4 bytes, MPI_COMM_WORLD\n" in cluster.run("gridweb", "inspect", 1).stdout
+    send = "    send to 2, tag 411, 4 bytes, MPI_COMM_WORLD\n"
+    eventually(lambda: send in cluster.run("gridweb", "inspect", 1).stdout, 180)  # each look may miss a rank

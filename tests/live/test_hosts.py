@@ -44,19 +44,24 @@ def test_a_job_sees_the_gpus_that_it_was_granted_and_no_others(unstarted):
 def test_a_failing_health_check_closes_the_host_until_it_passes(cluster):
     check = program(cluster, "check", f". {cluster.work}/state")
 
+    def become(state):
+        """In one step, since a check that found the file empty would pass."""
+        (draft := cluster.work / "draft").write_text(state)
+        draft.replace(cluster.work / "state")
+
     def explained(state, words):
-        (cluster.work / "state").write_text(state)
+        become(state)
         eventually(lambda: words in cluster.run("qstat", "-f", "-explain", "E").stdout)
 
     with cluster.api() as api:
         settings = {"health_check": check, "health_check_interval": "0:0:1", "health_check_timeout": "0:0:1"}
-        (cluster.work / "state").write_text("exit 1")
+        become("exit 1")
         api.patch("config/global", json=settings).raise_for_status()
         explained("echo /scratch is full; exit 1", "/scratch is full")
         job = api.post("jobs", json={"command": "true", "workdir": str(cluster.work)}).json()["id"]
         explained("sleep 100", "did not end within 1 s")
         assert api.get(f"jobs/{job}").json()["runs"] == []
-        (cluster.work / "state").write_text("")
+        become("")
         assert api.get(f"jobs/{job}/wait").json()["state"] == "succeeded"
 
 

@@ -32,10 +32,12 @@ def test_with_no_server_qstat_fails_and_lists_nothing(unstarted):
 def test_beat_marks_a_silent_host_and_its_delivery_starts_once_when_it_returns(unstarted):
     unstarted.start("--no-agent")
     with unstarted.api() as api:
-        api.patch("config/global", json={"load_report_time": "0:0:1", "max_unheard": "0:0:3"}).raise_for_status()
+        api.patch("config/global", json={"load_report_time": "0:0:1"}).raise_for_status()
         unstarted.start_agent("node1")
         unstarted.agents["node1"].send_signal(signal.SIGSTOP)
         unstarted.run("qsub", "-cwd", stdin="echo ran >>log")
+        eventually(lambda: api.get("jobs/1").json()["runs"])  # an unheard host would get none
+        api.patch("config/global", json={"max_unheard": "0:0:3"}).raise_for_status()
         eventually(lambda: unstarted.unheard() == ["all.q@node1"])
         assert api.get("jobs/1").json()["runs"][0]["state"] == "transferring"
         unstarted.agents["node1"].send_signal(signal.SIGCONT)
