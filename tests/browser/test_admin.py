@@ -5,7 +5,7 @@ import httpx
 from playwright.sync_api import expect
 
 from gridweb.language.hostnames import host_key
-from support.browsing import audit
+from support.browsing import audit, follow
 from support.processes import eventually
 
 HOST = host_key(socket.gethostname())
@@ -123,16 +123,16 @@ def edit_a_queue_against_someone_else_and_revert(cluster, tab):
     tab.goto("/scheduler")
     expect(tab.locator(".decisions")).to_contain_text("2.1")
     assert tab.locator("#lately .card").first.evaluate("card => card.scrollWidth <= card.clientWidth")
-    tab.get_by_role("link", name="The slowest").click()
+    follow(tab.get_by_role("link", name="The slowest"))
     audit(tab)
 
 
 def make_and_remove_a_project_and_a_token(cluster, tab):
     tab.goto("/config/projects")
-    tab.get_by_role("link", name="Add the first").click()
+    follow(tab.get_by_role("link", name="Add the first"))
     tab.get_by_label("name", exact=True).fill("atlas")
     tab.get_by_role("group", name="acl", exact=True).get_by_label("arusers").check()
-    button(review(tab), "Create").click()
+    follow(button(review(tab), "Create"))
     expect(tab.locator("h1")).to_contain_text("atlas")
     assert "acl arusers" in cluster.run("qconf", "-sprj", "atlas").stdout
     button(tab, "Delete").click()

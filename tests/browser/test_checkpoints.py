@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from support.browsing import audit
+from support.browsing import audit, follow
 
 SCRIPT = '#!/bin/sh\n[ $RESTARTED = 0 ] && exec sleep 600\necho "restarted: $RESTARTED"\n'
 
@@ -18,7 +18,7 @@ def test_a_job_from_the_form_migrates_when_it_is_suspended(cluster, tab):
     tab.locator("#field-checkpoint_when").fill("x")
     expect(tab.locator("body")).to_contain_text("-ckpt app -c x")
     audit(tab)
-    tab.get_by_role("button", name="Submit", exact=True).click()
+    follow(tab.get_by_role("button", name="Submit", exact=True))
     expect(tab.locator("#facts")).to_contain_text("Runs in")
     tab.get_by_role("button", name="Suspend").click()
     expect(tab.locator("body")).to_contain_text("restarted: 2")

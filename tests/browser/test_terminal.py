@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from support.browsing import audit
+from support.browsing import audit, follow
 from support.processes import eventually
 
 
@@ -11,7 +11,7 @@ def enter(tab, line, shown):
 
 
 def test_a_terminal_starts_a_job_and_survives_a_reload(cluster, tab):
-    tab.get_by_role("link", name="Terminal").click()
+    follow(tab.get_by_role("link", name="Terminal"))
     audit(tab)
     tab.get_by_label("Options, as for qlogin").fill("-r y")
     tab.get_by_role("button", name="Start").click()
@@ -34,7 +34,7 @@ def test_a_shell_opens_inside_a_running_job_and_ends_with_it(cluster, tab):
     tab.goto("/jobs/1")
     tab.get_by_role("button", name="Open a shell").click()
     enter(tab, "echo $(cat $TMPDIR/note) $JOB_ID $(ulimit -t)", "mine 1 777")
-    tab.get_by_role("link", name="Terminal").click()
+    follow(tab.get_by_role("link", name="Terminal"))
     tab.get_by_role("link", name="A shell in job 1").click()
     enter(tab, "echo back $JOB_ID", "back 1")
     cluster.run("qmod", "-sj", 1)

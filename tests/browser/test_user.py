@@ -6,7 +6,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from support.browsing import audit
+from support.browsing import audit, follow
 from support.processes import eventually
 
 
@@ -16,8 +16,12 @@ def write_script(tab, text):
     tab.keyboard.insert_text(text)
 
 
+def button(tab, name, within="main"):
+    return tab.locator(within).get_by_role("button", name=name, exact=True)
+
+
 def press(tab, name, within="main"):
-    tab.locator(within).get_by_role("button", name=name, exact=True).click()
+    button(tab, name, within).click()
 
 
 def confirm(tab):
@@ -29,7 +33,7 @@ def expect_state(tab, state):
 
 
 def test_a_job_is_submitted_watched_read_and_deleted(cluster, tab):
-    tab.get_by_role("link", name="Write a job").click()
+    follow(tab.get_by_role("link", name="Write a job"))
     waits = "until [ -e go ]; do sleep 0.1; done"
     write_script(
         tab, f"#!/bin/sh\n#$ -h -wd {cluster.work}\necho '<b>first</b>'; echo oops >&2\n{waits}\necho second\nsleep 99"
@@ -106,14 +110,14 @@ def write_an_array(cluster, tab):
 
     press(tab, "Templates")
     tab.get_by_label("Save this job as").fill("nightly")
-    press(tab, "Save")
+    follow(button(tab, "Save"))
     expect(tab.get_by_text("From your template “nightly”")).to_be_visible()
     expect(verdict).to_contain_text("It can start now")
     audit(tab)
     curl = tab.get_by_role("group", name="the curl command").inner_text().replace("/jobs", "/jobs/preview")
     token = {"GRIDWEB_TOKEN": cluster.run("gridweb", "token").stdout.strip(), "no_proxy": "*"}
     assert json.loads(subprocess.check_output(curl, shell=True, env=os.environ | token))["standing"] == "runnable"
-    press(tab, "Submit")
+    follow(button(tab, "Submit"))
 
 
 def rerun_its_failed_task(tab):
@@ -135,7 +139,7 @@ def mend_a_job_that_can_never_run(cluster, tab):
     tab.locator("#attention").get_by_role("link", name="greedy").click()
     expect(tab.locator("#why")).to_contain_text("900T mem_free")
     expect(tab.locator("#graph")).to_contain_text("report")
-    tab.get_by_role("link", name="Change", exact=True).click()
+    follow(tab.get_by_role("link", name="Change", exact=True))
     audit(tab)
     tab.get_by_label("Memory").fill("")
     press(tab, "Save the changes")
@@ -151,9 +155,9 @@ def act_on_many(cluster, tab):
     assert "search=LATER" in tab.url
     tab.get_by_label("Choose all").check()
     audit(tab)
-    for button, state in ("Hold", "held"), ("Release", "deferred"), ("Delete", "deleted"):
-        press(tab, button)
-        if button == "Delete":
+    for action, state in ("Hold", "held"), ("Release", "deferred"), ("Delete", "deleted"):
+        press(tab, action)
+        if action == "Delete":
             confirm(tab)
         expect(rows.locator(".state")).to_have_text([state] * 3)
 
@@ -170,7 +174,7 @@ def read_a_huge_log(cluster, tab):
 
 
 def export_the_history(tab):
-    tab.get_by_role("link", name="History").click()
+    follow(tab.get_by_role("link", name="History"))
     audit(tab)
     with tab.expect_download() as download:
         tab.get_by_role("link", name="CSV of the runs").click()

@@ -21,6 +21,12 @@ def audit(page):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
 
 
+def follow(control):
+    """Click what leads to another page. That is shown before its scripts have run, and is deaf until then."""
+    with control.page.expect_event("load"):
+        control.click()
+
+
 def signed_in(caller, **options):
     client = Client(**options)
     client.get(sign_in_path(caller))
