@@ -21,7 +21,7 @@ from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import Time
 from gridweb.services.descriptions import RunInfo, describe_run
 from gridweb.services.jobs import AMONG_IDS, SEARCHED_JOBS, Id, Text, few_ids
-from gridweb.summaries.blocks import BLOCKS, WIDTH, spans_since
+from gridweb.summaries.blocks import WIDTH, next_spans_since, spans_since
 from gridweb.summaries.models import KEYS
 from gridweb.summaries.sources import PRUNED_UNTIL, RECORDS, SUMMARIES, SUMS
 from gridweb_agent.wire import End, decode
@@ -45,10 +45,6 @@ NAMED = f"""
     {RUNS_OF.format("job_ended_by_name", f"finished_at IS NOT NULL AND name {GLOB} %s")} UNION ALL
     {RUNS_OF.format("job_by_name", f"finished_at IS NULL AND name {GLOB} %s")}
 """
-# The stored blocks say how far to read. With the runs that are not yet added in, all would be sorted before a LIMIT.
-LATE = "last_end >= %s AND block >= %s"
-LAST_BLOCK = f"SELECT block FROM summaries_block WHERE {LATE} ORDER BY block LIMIT 1 OFFSET %s"
-NEXT_BLOCKS = f"SELECT DISTINCT block FROM {BLOCKS.rows} WHERE {LATE} AND block <= %s ORDER BY block"
 
 Tests = dict[str, object]  # conditions in SQL, each with its value
 Spans = list[tuple[int, int]]  # first and last run ids
@@ -267,15 +263,9 @@ def _spans(wanted: RecordFilter, first: int, last: int) -> Spans:
 
 
 def _next_spans(wanted: RecordFilter, first: int, last: int, limit: int) -> Spans:
-    """As many of them as one page needs. Finding all takes longer as the history grows."""
-    if not (since := _earliest_end(wanted)):
-        return [(first, last)]
-    spans: Spans = []
-    ((edge,),) = sql.select(LAST_BLOCK, [since, first // WIDTH, limit + 1]) or [(last // WIDTH,)]
-    for (block,) in sql.select(NEXT_BLOCKS, [since, first // WIDTH, edge]):
-        start = spans.pop()[0] if spans and spans[-1][1] + 1 == block * WIDTH else block * WIDTH
-        spans.append((start, (block + 1) * WIDTH - 1))
-    return _clipped(spans, first, last)
+    """As many of them as one page needs."""
+    since = _earliest_end(wanted)
+    return _clipped(next_spans_since(since, first, last, limit) if since else [(first, last)], first, last)
 
 
 def _clipped(spans: Spans, first: int, last: int) -> Spans:

@@ -6,6 +6,10 @@ from gridweb.summaries.tally import Tally
 WIDTH = 256
 RUNS = f"(SELECT id, id / {WIDTH} AS block, ended_at AS last_end FROM jobs_run) ended"
 BLOCKS = Tally("summaries_block", "blocks", RUNS, ["block"], {"last_end": "max"})
+# The stored blocks say how far to read. With the runs that are not yet added in, all would be sorted before a LIMIT.
+LATE = "last_end >= %s AND block >= %s"
+LAST_BLOCK = f"SELECT block FROM summaries_block WHERE {LATE} ORDER BY block LIMIT 1 OFFSET %s"
+NEXT_BLOCKS = f"SELECT DISTINCT block FROM {BLOCKS.rows} WHERE {LATE} AND block <= %s ORDER BY block"
 
 
 def spans_since(time: float) -> list[tuple[int, int]]:
@@ -16,3 +20,13 @@ def spans_since(time: float) -> list[tuple[int, int]]:
         ) late GROUP BY span ORDER BY 1
     """
     return [(first * WIDTH, (last + 1) * WIDTH - 1) for first, last in sql.select(statement, [time])]
+
+
+def next_spans_since(time: float, first: int, last: int, blocks: int) -> list[tuple[int, int]]:
+    """Only so many blocks of those, from the id `first` on. Finding all takes longer as the history grows."""
+    spans: list[tuple[int, int]] = []
+    ((edge,),) = sql.select(LAST_BLOCK, [time, first // WIDTH, blocks + 1]) or [(last // WIDTH,)]
+    for (block,) in sql.select(NEXT_BLOCKS, [time, first // WIDTH, edge]):
+        start = spans.pop()[0] if spans and spans[-1][1] + 1 == block * WIDTH else block * WIDTH
+        spans.append((start, (block + 1) * WIDTH - 1))
+    return spans
