@@ -72,7 +72,7 @@ def test_a_users_day(cluster, tab):
     export_the_history(tab)
     tab.set_viewport_size({"width": 360, "height": 740})
     tab.emulate_media(color_scheme="dark")
-    for path in "/", "/jobs", "/jobs/1":
+    for path in "/", "/jobs/1", "/jobs":  # the last fetches nothing, which would be refused once it has signed out
         tab.goto(path)
         audit(tab)
     press(tab, "Menu", "header")
