@@ -48,7 +48,7 @@ def test_a_kill_cuts_the_prolog_short_and_the_epilog_still_runs(node):
 
 @pytest.mark.parametrize(("fields", "warning"), [({"notify": True}, "USR2"), ({"terminate_method": "SIGTERM"}, "TERM")])
 def test_a_job_that_ignores_its_warning_is_killed(node, fields, warning):
-    run = node.submit(TRAPS, notify_seconds=0.5, **fields)
+    run = node.submit(TRAPS, notify_seconds=2, **fields)
     node.printed(run, "ready")
     node.order(run, "kill")
     assert node.ended(run).signal == signal.SIGKILL

@@ -47,7 +47,7 @@ def test_jobs_outlive_the_agent_and_the_next_one_takes_them_over(host, number):
 
 def test_limits_hold_with_no_agent(host):
     host.start()
-    run = host.submit("echo $$; sleep 100", limits={"h_rt": 0.5})
+    run = host.submit("echo $$; sleep 100", limits={"h_rt": 2})
     pid = host.printed(run, "\n")
     host.stop(signal.SIGKILL)
     host.eventually(lambda: host.state(pid) is None)
