@@ -74,7 +74,8 @@ def test_the_q_commands_are_on_the_path(node):
     script = '#!/bin/sh\ntest "$(command -v qsub)" = "$SGE_ROOT/bin/$ARC/qsub"'
     node.run(script)
     node.run(script, user_env={"PATH": str(node.work)})
-    node.run(f'{script} -a -z "$BASH_ENV"', interpreter="/bin/bash", login_shells=["bash"])
+    bash = node.program("bash", f"""HOME={node.work} exec /bin/bash --login "$@" """)  # off the tester's own profile
+    node.run(f'{script} -a -z "$BASH_ENV"', interpreter=bash, login_shells=["bash"])
 
 
 def test_variables_arrive_exactly_with_functions_and_any_bytes(node):

@@ -28,7 +28,9 @@ def test_a_terminal_starts_a_job_and_survives_a_reload(cluster, tab):
 
 
 def test_a_shell_opens_inside_a_running_job_and_ends_with_it(cluster, tab):
-    script = "echo mine >$TMPDIR/note; touch up; until [ -e go ]; do sleep 0.1; done"
+    # That shell is the account's, and would read the tester's own profile.
+    cluster.run("qconf", "-mattr", "queue", "starter_method", f"/usr/bin/env HOME={cluster.work}", "all.q")
+    script = "#!/bin/sh\necho mine >$TMPDIR/note; touch up; until [ -e go ]; do sleep 0.1; done"
     cluster.run("qsub", "-cwd", "-S", "/bin/sh", "-l", "h_cpu=777", stdin=script)
     eventually((cluster.work / "up").exists)
     tab.goto("/jobs/1")

@@ -65,7 +65,7 @@ def test_a_command_has_the_callers_streams_and_status(ready):
     assert ready.run("qrsh", "kill -TERM $$", check=False).returncode == 143
     failed = ready.run("qrsh", "-wd", "/no/such", "true", check=False)
     assert (failed.returncode, "can't chdir to /no/such" in failed.stderr) == (1, True)
-    assert ready.run("qrsh", "-S", "/bin/bash", stdin="tty\n(exit 4)\n", check=False).returncode == 4
+    assert ready.run("qrsh", "-S", "/bin/sh", stdin="tty\n(exit 4)\n", check=False).returncode == 4
     assert ready.run("qstat").stdout == ""
     with Path("/dev/full").open("w") as full:
         said = qrsh(ready, "echo lost", stdin=subprocess.DEVNULL, stdout=full, stderr=-1).communicate(timeout=60)[1]

@@ -64,7 +64,7 @@ class LiveCluster:
         eventually(lambda: "Ctrl-C" in said.read_text() or self.server.poll() is not None, 90)
         assert self.server.poll() is None, said.read_text()
         self.url = re.search(r"https?://[^/]+", said.read_text())[0]
-        if is_new and not self.env["DATABASE_URL"]:
+        if is_new:
             self.skip_profiles()
         return said.read_text()
 
