@@ -299,7 +299,7 @@ class Gridweb(ByCommand):
 
     def floor(self, count: int) -> Figures:
         """What `stream` and `latency` would give if Gridweb's own code took no time."""
-        ping, python = ByRest(self).ping, partial(run, f"{sys.executable} -c pass")
+        ping, python = ByRest(self).ping, partial(run, f"{sys.executable} -IS -c pass")
         journal = os.open("journal", os.O_WRONLY | os.O_CREAT | os.O_DSYNC)
         sync = partial(os.pwrite, journal, bytes(4096), 0)
         for door, ask in ("REST", ping), ("qsub", python):

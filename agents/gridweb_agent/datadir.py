@@ -4,10 +4,10 @@ import fcntl
 import hashlib
 import os
 import resource
-import shutil
 import stat
-import sys
+from pathlib import Path
 
+from gridweb_agent import launchers
 from gridweb_agent.contact import instance_of
 from gridweb_agent.durable import write_if_changed
 from gridweb_agent.errors import Fatal
@@ -16,7 +16,6 @@ from gridweb_agent.shepherd.environment import BASH_ENV
 from gridweb_agent.shepherd.failure import cause
 from gridweb_agent.shepherd.messages import Site
 from gridweb_agent.shepherd.spare_root import SPARE_ROOTS
-from gridweb_agent.wire import COMMANDS
 from gridweb_client.places import state_directory
 
 SYSTEM_DATA = "/var/lib/gridweb-agent"
@@ -50,7 +49,7 @@ class DataDirectory:
         site = Site(host, architecture(), self.sge_root(host), shepherds, socket, open_files, os.environ.get("TZ"))
         os.makedirs(shepherds, 0o700, exist_ok=True)
         os.makedirs(site.spool_directory(), exist_ok=True)
-        _link_commands(site.bin_directory())
+        launchers.write_all(Path(site.bin_directory()))
         write_if_changed(site.bash_env_path(), BASH_ENV.encode(), mode=0o644)
         return site
 
@@ -63,14 +62,3 @@ class DataDirectory:
 
 def _open_to_all(path: str) -> bool:
     return bool(os.stat(path).st_mode & stat.S_IXOTH) and (path == "/" or _open_to_all(os.path.dirname(path)))
-
-
-def _link_commands(directory: str) -> None:
-    os.makedirs(directory, exist_ok=True)
-    places = os.pathsep.join(os.path.dirname(path) for path in (os.path.realpath(sys.argv[0]), sys.executable))
-    for name in COMMANDS:
-        link, command = os.path.join(directory, name), shutil.which(name, path=places)
-        if command and not (os.path.islink(link) and os.readlink(link) == command):
-            draft = os.path.join(directory, f".{name}.{os.getpid()}")
-            os.symlink(command, draft)
-            os.replace(draft, link)

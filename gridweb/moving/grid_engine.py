@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from gridweb.language.errors import Invalid, Unavailable
 from gridweb.language.option_sources import WORD
 from gridweb.moving import folders
 from gridweb.moving.progress import progress
+from gridweb_agent import launchers
 
 PATIENCE_SECONDS = 120
 WITH_GLOBAL = "configurations", "execution"  # their lists leave it out
@@ -56,10 +56,9 @@ def live(qconf: str | None) -> Source:
 
 
 def _find(qconf: str | None) -> Path:
-    own = Path(sys.argv[0]).resolve().parent
     candidates = [shutil.which(qconf or "qconf", path=directory) for directory in os.get_exec_path()]
     for found in map(Path, filter(None, candidates)):
-        if qconf or found.resolve().parent != own:
+        if qconf or not launchers.is_ours(found):
             return found.absolute()
     raise Invalid(f"{qconf} is no program" if qconf else "Grid Engine's qconf is not in PATH: name it with --qconf")
 

@@ -3,7 +3,6 @@
 import json
 import os
 import pwd
-import shutil
 import signal
 import socket
 import subprocess
@@ -22,7 +21,6 @@ from gridweb.language import spec
 from gridweb.services import descriptions, tasks
 from gridweb_client import shapes
 from gridweb_client.api import Client, Failure, Refused, Unreachable
-from support.processes import BIN
 
 
 @pytest.fixture
@@ -44,14 +42,6 @@ def test_the_q_commands_load_none_of_it():
     probe = "import sys, gridweb_client.front; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True).stdout.split()
     assert not {"gridweb_client.api", "gridweb_client.transport", "json", "http"} & set(loaded)
-
-
-def test_with_the_manuals_edit_a_command_works_under_another_pythons_home(cluster):
-    shutil.copy(BIN / "qsub", cluster.work)
-    subprocess.run("sed -i '1s/$/ -E/' q*", shell=True, cwd=cluster.work, check=True)
-    job = "-V", "-cwd", "-sync", "y", "-o", "seen", "-b", "y", "printenv", "PYTHONHOME"
-    cluster.run(cluster.work / "qsub", *job, PYTHONHOME="/opt/other")
-    assert (cluster.work / "seen").read_text() == "/opt/other\n"
 
 
 def test_a_script_submits_follows_waits_and_acts(cluster, client):
