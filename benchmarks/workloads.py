@@ -302,10 +302,10 @@ class Gridweb(ByCommand):
         ping, python = ByRest(self).ping, partial(run, f"{sys.executable} -IS -c pass")
         journal = os.open("journal", os.O_WRONLY | os.O_CREAT | os.O_DSYNC)
         sync = partial(os.pwrite, journal, bytes(4096), 0)
-        for door, ask in ("REST", ping), ("qsub", python):
+        for door, ask in ("REST", [ping]), ("qsub", [python, ping]):
             enter_new_directory()
-            yield f"jobs/s | {door}", next(Floor(ask, sync).stream(count))[1]
-            yield f"start, ms | {door}", next(Floor(ask, sync, sync, sync).latency(15))[1]
+            yield f"jobs/s | {door}", next(Floor(*ask, sync).stream(count))[1]
+            yield f"start, ms | {door}", next(Floor(*ask, sync, sync, ping, sync).latency(15))[1]
 
     def fill(self, count: int) -> Figures:
         """Half in lists, then two fifths one by one, and the last tenth by command."""

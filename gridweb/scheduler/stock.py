@@ -91,24 +91,14 @@ class Stock:
         ]
 
     def post(self, owner: str, grant: Grant, sign: int) -> list[Draw]:
-        """Book a run (1) or release it (-1). Every start comes through here, so it makes its draws as it goes."""
+        """Book a run (1) or release it (-1)."""
         self.runs[owner] += sign
-        draws: list[Draw] = []
-        if grant.pe and grant.pe in self.pes:
-            take(draws := [(self.pes[grant.pe], 0, grant.slots * SCALE)], sign)
-        hosts: set[str] = set()
+        take(draws := self.draws(grant), sign)
         for part in grant.parts:
-            places = self.layout.locate(part.queue, part.host)
-            for pool, level, units in self._charges(grant.uses, part.slots, not hosts, part.host not in hosts):
-                place = places[level]
-                used = pool.used[place] = pool.used[place] + units if sign > 0 else pool.used[place] - units
-                pool.cells[place] = (pool.limits[place] - used) / SCALE
-                draws.append((pool, place, units))
             for name, ids in part.ids:
-                taken = self.ids[name, self._map_place(name, places)]
+                taken = self.ids[name, self._map_place(name, self.layout.locate(part.queue, part.host))]
                 for each in ids:
                     taken[each] += sign
-            hosts.add(part.host)
         return draws
 
     def draws(self, grant: Grant) -> list[Draw]:

@@ -21,7 +21,7 @@ from gridweb.language.ranges import parse_ranges
 from gridweb.language.spec import Time
 from gridweb.services.descriptions import RunInfo, describe_run
 from gridweb.services.jobs import AMONG_IDS, SEARCHED_JOBS, Id, Text, few_ids
-from gridweb.summaries.blocks import WIDTH, next_spans_since, spans_since
+from gridweb.summaries.blocks import WIDTH, spans_since
 from gridweb.summaries.models import KEYS
 from gridweb.summaries.sources import PRUNED_UNTIL, RECORDS, SUMMARIES, SUMS
 from gridweb_agent.wire import End, decode
@@ -125,7 +125,7 @@ def records(wanted: RecordFilter, after: int = 0, limit: int = rows.MAX_ID) -> l
     if limit < rows.MAX_ID:
         if few := _narrowing(wanted, limit):
             return _matching(wanted, _within([(first, last)]) | few, limit)
-        if len(found := _look_ahead(wanted, _next_spans(wanted, first, last, limit), limit)) == limit:
+        if len(found := _look_ahead(wanted, _spans(wanted, first, last, limit), limit)) == limit:
             return found
     return _matching(wanted, _within(_spans(wanted, first, last)) | _narrowing(wanted, FEW), limit)
 
@@ -256,16 +256,10 @@ def _earliest_end(wanted: RecordFilter) -> float | None:
     return wanted.ended_after or wanted.started_after or reserved_at
 
 
-def _spans(wanted: RecordFilter, first: int, last: int) -> Spans:
-    """Those parts of the extent in which runs ended late enough."""
+def _spans(wanted: RecordFilter, first: int, last: int, limit: int | None = None) -> Spans:
+    """Those parts of the extent in which runs ended late enough: all, or as many as a page of `limit` needs."""
     since = _earliest_end(wanted)
-    return _clipped(spans_since(since) if since else [(first, last)], first, last)
-
-
-def _next_spans(wanted: RecordFilter, first: int, last: int, limit: int) -> Spans:
-    """As many of them as one page needs."""
-    since = _earliest_end(wanted)
-    return _clipped(next_spans_since(since, first, last, limit) if since else [(first, last)], first, last)
+    return _clipped(spans_since(since, first, last, limit) if since else [(first, last)], first, last)
 
 
 def _clipped(spans: Spans, first: int, last: int) -> Spans:

@@ -12,21 +12,14 @@ LAST_BLOCK = f"SELECT block FROM summaries_block WHERE {LATE} ORDER BY block LIM
 NEXT_BLOCKS = f"SELECT DISTINCT block FROM {BLOCKS.rows} WHERE {LATE} AND block <= %s ORDER BY block"
 
 
-def spans_since(time: float) -> list[tuple[int, int]]:
-    """First and last ids, in order, between which lie all runs that ended then or later."""
-    statement = f"""
-        SELECT min(block), max(block) FROM (
-            SELECT block, block - dense_rank() OVER (ORDER BY block) AS span FROM {BLOCKS.rows} WHERE last_end >= %s
-        ) late GROUP BY span ORDER BY 1
+def spans_since(time: float, first: int, last: int, blocks: int | None = None) -> list[tuple[int, int]]:
+    """First and last ids, in order, of the blocks in that range in which a run ended then or later.
+
+    Finding all takes longer as the history grows, so `blocks` may say how many are enough.
     """
-    return [(first * WIDTH, (last + 1) * WIDTH - 1) for first, last in sql.select(statement, [time])]
-
-
-def next_spans_since(time: float, first: int, last: int, blocks: int) -> list[tuple[int, int]]:
-    """Only so many blocks of those, from the id `first` on. Finding all takes longer as the history grows."""
     spans: list[tuple[int, int]] = []
-    ((edge,),) = sql.select(LAST_BLOCK, [time, first // WIDTH, blocks + 1]) or [(last // WIDTH,)]
-    for (block,) in sql.select(NEXT_BLOCKS, [time, first // WIDTH, edge]):
+    stored = sql.select(LAST_BLOCK, [time, first // WIDTH, blocks + 1]) if blocks else []
+    for (block,) in sql.select(NEXT_BLOCKS, [time, first // WIDTH, stored[0][0] if stored else last // WIDTH]):
         start = spans.pop()[0] if spans and spans[-1][1] + 1 == block * WIDTH else block * WIDTH
         spans.append((start, (block + 1) * WIDTH - 1))
     return spans

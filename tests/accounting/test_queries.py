@@ -1,5 +1,6 @@
 import itertools
 import time
+from unittest import mock
 
 import pytest
 from django.db import connection
@@ -74,7 +75,7 @@ def test_a_long_run_does_not_make_a_recent_page_read_the_old_records(played):
     copy_jobs([1], 3000, 30 * 86400)
     add_up()
     since = time.time() - 86400
-    (long_first, long_last), (first, last) = spans_since(since)
+    (long_first, long_last), (first, last) = spans_since(since, 0, 10_000)
     assert (long_first, long_last) == (0, 255) and last - first < 512
     found = records(RecordFilter(ended_after=since), limit=50)
     assert found == [record for record in records(RecordFilter()) if record.run.ended_at >= since][:50]
@@ -98,6 +99,7 @@ def test_a_full_page_of_a_period_does_not_list_all_its_spans(played, monkeypatch
     run(played, ALICE)
     copy_jobs([1], 3000, 30 * 86400)
     everything = records(RecordFilter())
-    monkeypatch.delattr(accounting, "spans_since")
+    monkeypatch.setattr(accounting, "spans_since", asked := mock.Mock(wraps=spans_since))
     for after in 0, 250, 2990:
         assert records(RecordFilter(started_after=1), after, 10) == everything[after : after + 10]
+    assert [call.args[-1] for call in asked.call_args_list] == [10, 10, 10]
