@@ -57,7 +57,11 @@ SGE_TUNING = r"""
     for dir in $(compgen -G '/usr/lib/*/hwloc'); do for i in 1 2 3; do on node$i mount -t tmpfs none $dir; done; done
     sleep 5  # the nodes fetch the configuration after their next load report
 """
-GRIDWEB = replace(GRID_ENGINE, setup=GRID_ENGINE.setup + "install -m 644 /var/spool/gridweb/ca.crt /srv")
+GRIDWEB_SETUP = r"""
+    qconf -sconf | sed -E 's/^(load_report_time) .*/\1 0:0:40/' >global; qconf -Mconf global  # the default
+    install -m 644 /var/spool/gridweb/ca.crt /srv
+"""
+GRIDWEB = replace(GRID_ENGINE, setup=GRID_ENGINE.setup + GRIDWEB_SETUP)
 COMMANDS = {
     "sge": replace(GRID_ENGINE, setup=GRID_ENGINE.setup + SGE_TUNING),
     "slurm": SLURM,

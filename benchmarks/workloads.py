@@ -24,6 +24,7 @@ Figures = Iterator[tuple[str, float]]
 Send = Callable[[object], object]
 JOB = '#!/bin/bash\necho "$1.${SLURM_ARRAY_TASK_ID:-${SGE_TASK_ID#undefined}} $EPOCHREALTIME" >>evidence\n'
 SLOTS, CLIENTS, BULK = 64, 4, 1000
+EMPTY_PYTHON = f"{sys.executable} -IS -c pass"  # started as the q-commands are
 
 
 def run(command: str) -> str:
@@ -216,7 +217,7 @@ class ByCommand(Queueing):
         actions = {
             "submit": lambda: ids.append(self.send("held", self.use.hold)),
             "one job's detail": lambda: run(self.use.detail.format(ids[-1])),
-            "an empty Python": lambda: run(f"{sys.executable} -c pass"),
+            "an empty Python": lambda: run(EMPTY_PYTHON),
         }
         rounds = [[milliseconds(action) for action in actions.values()] for _ in range(count)]
         for label, times in zip(actions, zip(*rounds, strict=True), strict=True):
@@ -299,13 +300,13 @@ class Gridweb(ByCommand):
 
     def floor(self, count: int) -> Figures:
         """What `stream` and `latency` would give if Gridweb's own code took no time."""
-        ping, python = ByRest(self).ping, partial(run, f"{sys.executable} -IS -c pass")
+        ping, python = ByRest(self).ping, partial(run, EMPTY_PYTHON)
         journal = os.open("journal", os.O_WRONLY | os.O_CREAT | os.O_DSYNC)
         sync = partial(os.pwrite, journal, bytes(4096), 0)
-        for door, ask in ("REST", [ping]), ("qsub", [python, ping]):
+        for door, ask in ("REST", ping), ("qsub", python):
             enter_new_directory()
-            yield f"jobs/s | {door}", next(Floor(*ask, sync).stream(count))[1]
-            yield f"start, ms | {door}", next(Floor(*ask, sync, sync, ping, sync).latency(15))[1]
+            yield f"jobs/s | {door}", next(Floor(ask, sync).stream(count))[1]
+            yield f"start, ms | {door}", next(Floor(ask, sync, sync, sync).latency(15))[1]
 
     def fill(self, count: int) -> Figures:
         """Half in lists, then two fifths one by one, and the last tenth by command."""

@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import logging
 import os
 import resource
 import stat
@@ -19,6 +20,8 @@ from gridweb_agent.shepherd.spare_root import SPARE_ROOTS
 from gridweb_client.places import state_directory
 
 SYSTEM_DATA = "/var/lib/gridweb-agent"
+
+log = logging.getLogger(__name__)
 
 
 def default_path() -> str:
@@ -49,7 +52,10 @@ class DataDirectory:
         site = Site(host, architecture(), self.sge_root(host), shepherds, socket, open_files, os.environ.get("TZ"))
         os.makedirs(shepherds, 0o700, exist_ok=True)
         os.makedirs(site.spool_directory(), exist_ok=True)
-        launchers.write_all(Path(site.bin_directory()))
+        try:
+            launchers.write_all(Path(site.bin_directory()))
+        except OSError as error:  # a full disk must not keep it from reporting its jobs
+            log.error("cannot renew the jobs' q-commands: %s", cause(error))
         write_if_changed(site.bash_env_path(), BASH_ENV.encode(), mode=0o644)
         return site
 

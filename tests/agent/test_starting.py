@@ -39,14 +39,19 @@ def test_the_end_tells_the_signal(node):
         ("#!/bin/bash", {"interpreter": "/bin/sh"}, "/bin/sh"),
         ("#!/bin/bash", {"honour_shebang": False}, "/bin/sh"),
         ("", {"queue_shell": "/bin/bash"}, "/bin/bash"),
-        ("", {"login_shells": ["sh"]}, "-sh"),
-        ("#!/bin/bash", {"interpreter": "sh", "login_shells": ["sh"]}, "-sh"),
     ],
 )
 def test_the_interpreter_is_chosen_by_option_then_first_line_then_queue(node, first_line, fields, argv):
     shown = node.run(f"{first_line}\n{SHOW_ARGV}", args=["a b"], **fields).splitlines()[-1].split("|")
     assert "|".join(shown[:-3]) == argv
     assert shown[-2] == "a b"
+
+
+@pytest.mark.parametrize(("first_line", "field"), [("", "queue_shell"), ("#!/bin/bash", "interpreter")])
+def test_a_login_shell_is_told_so_by_its_name(node, first_line, field):
+    cat = {field: "/bin/cat", "login_shells": ["cat"]}  # a real shell would run the tester's own profile
+    shown = node.run(f"{first_line}\n", args=["/proc/self/cmdline"], **cat)
+    assert shown.splitlines()[-1].startswith("-cat\0")
 
 
 def test_a_command_goes_through_a_shell_unless_told_not_to(node):

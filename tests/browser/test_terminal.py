@@ -11,6 +11,7 @@ def enter(tab, line, shown):
 
 
 def test_a_terminal_starts_a_job_and_survives_a_reload(cluster, tab):
+    cluster.skip_terminals_profiles()
     follow(tab.get_by_role("link", name="Terminal"))
     audit(tab)
     tab.get_by_label("Options, as for qlogin").fill("-r y")
@@ -28,8 +29,7 @@ def test_a_terminal_starts_a_job_and_survives_a_reload(cluster, tab):
 
 
 def test_a_shell_opens_inside_a_running_job_and_ends_with_it(cluster, tab):
-    # That shell is the account's, and would read the tester's own profile.
-    cluster.run("qconf", "-mattr", "queue", "starter_method", f"/usr/bin/env HOME={cluster.work}", "all.q")
+    cluster.skip_terminals_profiles()
     script = "#!/bin/sh\necho mine >$TMPDIR/note; touch up; until [ -e go ]; do sleep 0.1; done"
     cluster.run("qsub", "-cwd", "-S", "/bin/sh", "-l", "h_cpu=777", stdin=script)
     eventually((cluster.work / "up").exists)

@@ -65,7 +65,8 @@ def test_a_command_has_the_callers_streams_and_status(ready):
     assert ready.run("qrsh", "kill -TERM $$", check=False).returncode == 143
     failed = ready.run("qrsh", "-wd", "/no/such", "true", check=False)
     assert (failed.returncode, "can't chdir to /no/such" in failed.stderr) == (1, True)
-    assert ready.run("qrsh", "-S", "/bin/sh", stdin="tty\n(exit 4)\n", check=False).returncode == 4
+    ready.skip_terminals_profiles()
+    assert ready.run("qrsh", "-S", "/bin/bash", stdin="tty\n(exit 4)\n", check=False).returncode == 4
     assert ready.run("qstat").stdout == ""
     with Path("/dev/full").open("w") as full:
         said = qrsh(ready, "echo lost", stdin=subprocess.DEVNULL, stdout=full, stderr=-1).communicate(timeout=60)[1]
@@ -82,6 +83,7 @@ def test_the_job_ends_with_its_qrsh_and_its_qrsh_with_the_job(ready):
 
 
 def test_a_terminal_follows_size_and_signals_and_is_put_back(ready):
+    ready.skip_terminals_profiles()
     screen = Screen(ready, "qlogin")
     screen.type(b"stty size\n")
     eventually(lambda: screen.shows(b"31 91"))
@@ -100,6 +102,7 @@ def test_a_terminal_follows_size_and_signals_and_is_put_back(ready):
 
 
 def test_a_terminal_that_is_taken_over_says_so_and_leaves_its_job(ready):
+    ready.skip_terminals_profiles()
     screen = Screen(ready, "qlogin")
     screen.type(b"echo $((6*7))up; while sleep 0.1; do echo on; done\n")
     eventually(lambda: screen.shows(b"42up"))

@@ -1,10 +1,15 @@
 """`gridweb-link`, and the commands that jobs are given."""
 
+import os
 import shutil
 import subprocess
 import sys
+from functools import partial
+
+import pytest
 
 from gridweb_agent import launchers
+from gridweb_agent.load import architecture
 from gridweb_agent.wire import COMMANDS
 from support.processes import BIN
 
@@ -29,18 +34,33 @@ def test_links_are_replaced_and_what_they_point_to_is_not(tmp_path):
     (tmp_path / "qsub").symlink_to(BIN / "qsub")
     for name in "qstat", "gridweb":
         (tmp_path / name).symlink_to("/no/longer/there")
+    (tmp_path / "gridweb-agent").symlink_to("gridweb-agent")
     assert [link(tmp_path).stderr, link(tmp_path).stderr] == ["", ""]
     assert {path.name for path in tmp_path.iterdir()} == {*COMMANDS, "gridweb", "gridweb-agent", "gridweb-link"}
     assert (tmp_path / "qsub").read_bytes() != before == (BIN / "qsub").read_bytes()
     assert (tmp_path / "gridweb").samefile(BIN / "gridweb")
 
 
-def test_another_programs_command_is_left_alone(tmp_path):
-    shutil.copy("/bin/true", tmp_path / "qstat")
+@pytest.mark.parametrize("name", ["qstat", "gridweb-agent"])
+@pytest.mark.parametrize("make", [partial(shutil.copy, "/bin/true"), partial(os.symlink, "/bin/true"), os.mkfifo])
+def test_another_programs_command_is_left_alone(tmp_path, name, make):
+    make(tmp_path / name)
     done = link(tmp_path)
-    assert (done.returncode, list(tmp_path.iterdir())) == (1, [tmp_path / "qstat"])
-    assert f"{tmp_path}/qstat is another program's" in done.stderr
-    assert "File exists" in link(tmp_path / "qstat").stderr
+    assert (done.returncode, list(tmp_path.iterdir())) == (1, [tmp_path / name])
+    assert f"{tmp_path}/{name} is another program's" in done.stderr
+    assert "File exists" in link(tmp_path / name).stderr
+
+
+def test_an_agent_that_cannot_renew_its_commands_runs_jobs_all_the_same(unstarted):
+    unstarted.start("--no-agent")
+    unstarted.directory.chmod(0o755)  # so that SGE_ROOT lies in the agent's data directory
+    commands = unstarted.directory / "node1/root/bin" / architecture()
+    commands.mkdir(parents=True)
+    (commands / "qstat").symlink_to(BIN / "qstat")
+    (commands / f"{COMMANDS[0]}.new").mkdir()  # in the way of the draft
+    unstarted.start_agent("node1")
+    unstarted.run("qsub", "-cwd", "-sync", "y", stdin="test -L $SGE_BINARY_PATH/qstat")
+    assert "cannot renew the jobs' q-commands" in (unstarted.directory / "node1/agent.log").read_text()
 
 
 def test_pythons_path_may_hold_a_space(tmp_path, monkeypatch):

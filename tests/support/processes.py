@@ -74,6 +74,10 @@ class LiveCluster:
         settings.write_text(re.sub(r"(?m)^login_shells .*", "login_shells none", self.run("qconf", "-sconf").stdout))
         self.run("qconf", "-Mconf", settings)
 
+    def skip_terminals_profiles(self):
+        """A terminal's shell is a login shell all the same, so it gets another home."""
+        self.run("qconf", "-mattr", "queue", "starter_method", f"/usr/bin/env HOME={self.work}", "all.q")
+
     def stop(self, how=signal.SIGINT):
         self.server.send_signal(how)
         return self.server.wait(30)
