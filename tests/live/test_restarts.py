@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from support.processes import BIN, eventually
+from support.processes import BIN, eventually, pause
 
 GATE = "#!/bin/sh\necho started >>log\nuntil [ -e go ]; do sleep 0.05; done\ntouch ended\nexit 7\n"
 
@@ -34,7 +34,7 @@ def test_beat_marks_a_silent_host_and_its_delivery_starts_once_when_it_returns(u
     with unstarted.api() as api:
         api.patch("config/global", json={"load_report_time": "0:0:1"}).raise_for_status()
         unstarted.start_agent("node1")
-        unstarted.agents["node1"].send_signal(signal.SIGSTOP)
+        pause(unstarted.agents["node1"])
         unstarted.run("qsub", "-cwd", stdin="echo ran >>log")
         eventually(lambda: api.get("jobs/1").json()["runs"])  # an unheard host would get none
         api.patch("config/global", json={"max_unheard": "0:0:3"}).raise_for_status()

@@ -18,7 +18,7 @@ from cryptography import x509
 from gridweb.server import tls
 from gridweb_agent import wire
 from gridweb_agent.journal import read_records
-from support.processes import BIN, eventually
+from support.processes import BIN, eventually, pause
 
 CHECKOUT = Path(__file__).parents[2]
 GATE = "#!/bin/sh\necho started >>log\nuntil [ -e go ]; do sleep 0.05; done\ntouch ended\nexit 7\n"
@@ -114,8 +114,8 @@ def test_a_server_that_was_paused_blames_no_host(unstarted):
     with unstarted.api() as api:
         unstarted.start_agent("node1")
         api.patch("config/global", json={"load_report_time": "0:0:1", "max_unheard": "0:0:4"}).raise_for_status()
-        unstarted.agents["node1"].send_signal(signal.SIGSTOP)
-        unstarted.server.send_signal(signal.SIGSTOP)
+        pause(unstarted.agents["node1"])
+        pause(unstarted.server)
         time.sleep(5)  # the absence itself
         woken = time.time()
         unstarted.server.send_signal(signal.SIGCONT)

@@ -9,11 +9,17 @@ import pytest
 import redis as redis_client
 
 from gridweb.database.postgresql.pulse import TURN
-from support.processes import eventually
+from support.processes import eventually, pause
 
 pytestmark = pytest.mark.postgresql
 
 TURNS = f"SELECT granted FROM pg_locks WHERE locktype = 'advisory' AND objid = {TURN}"
+# Holds up only new runs. A lock on their table would also hold up a host's report, and all writers behind that.
+GATE = """
+    CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql
+    AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NEW; END';
+    CREATE TRIGGER gate BEFORE INSERT ON jobs_run FOR EACH ROW EXECUTE FUNCTION gate()
+"""
 
 
 @pytest.fixture
@@ -58,11 +64,12 @@ def test_a_server_that_is_paused_within_a_transaction_is_replaced_and_does_no_ha
         pair.start(other)
     job = pair.submit("-h")
     with psycopg.connect(pair.database_url, autocommit=True) as database:
+        database.execute(GATE)
         with database.transaction():  # the cycle that starts the job gets this far
-            database.execute("LOCK jobs_run IN SHARE MODE")
+            database.execute("SELECT pg_advisory_xact_lock(1)")
             pair.run("qrls", job)
-            eventually(lambda: database.execute("SELECT FROM pg_locks WHERE NOT granted AND relation > 0").rowcount)
-            victim.server.send_signal(signal.SIGSTOP)
+            eventually(lambda: database.execute("SELECT FROM pg_locks WHERE NOT granted AND objid = 1").rowcount)
+            pause(victim.server)
         assert (True,) in database.execute(TURNS).fetchall()
     eventually(lambda: job in pair.starts(), 60)
     runs_a_job(pair)

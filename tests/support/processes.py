@@ -30,6 +30,12 @@ def eventually(check, seconds=30):
     return result
 
 
+def pause(process):
+    """Its other threads go on for a moment after the signal is sent."""
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOWAIT)
+
+
 def free_port():
     """Below the kernel's own range, where an outgoing connection could take it, and apart from other workers'."""
     worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
