@@ -39,14 +39,18 @@ class Vigil:
         if self._last_tick is not None:
             self._since = time.time()
 
+    def tick(self) -> None:
+        now = time.time()  # before the check, or a pause just after that would go unseen
+        self.listening_since()
+        self._last_tick = now
+
     def _keep(self, look: Callable[[], None]) -> None:
         while True:
             time.sleep(TICK_SECONDS)
             try:
                 # Stalls that are short beside max_unheard must not keep a dead host from ever being noticed.
                 self._tolerance = min(max(current().settings.max_unheard / 10, LEAST_TOLERANCE), MOST_TOLERANCE)
-                self.listening_since()
-                self._last_tick = time.time()
+                self.tick()
                 look()
             except Exception:
                 log.exception("cannot look for silent hosts")

@@ -1,6 +1,8 @@
 """Hosts that go silent, come back, are replaced, or speak another protocol."""
 
 import time
+from itertools import chain, repeat
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,7 +10,7 @@ from gridweb.cluster.kinds.queues import PE, QUEUE
 from gridweb.cluster.kinds.settings import GLOBAL, HOST_CONFIGURATION
 from gridweb.dispatch import lost
 from gridweb.dispatch.cycle import run_cycle
-from gridweb.dispatch.vigil import vigil
+from gridweb.dispatch.vigil import Vigil, vigil
 from gridweb.jobs import members
 from gridweb.jobs.changes import changing
 from gridweb.language.errors import Conflict, Denied, Unavailable
@@ -264,3 +266,14 @@ def test_another_protocol_raises_an_alert_and_moves_no_job(played, moving, silen
     silence(played.node1, 1000)
     played.node1.report(load=LOAD)
     assert (fates(played, job), alerts.list_alerts(ROOT)) == (["running"], [])
+
+
+@pytest.mark.parametrize("readings", range(4))
+def test_a_pause_at_any_point_of_a_tick_is_seen(monkeypatch, readings):
+    clock = chain([100] * readings, repeat(200))
+    monkeypatch.setattr("gridweb.dispatch.vigil.time", SimpleNamespace(time=clock.__next__))
+    watch = Vigil()
+    watch._last_tick = 100
+    for _ in range(2):
+        watch.tick()
+    assert watch.listening_since() == 200

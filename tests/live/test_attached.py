@@ -8,8 +8,6 @@ import subprocess
 import termios
 from pathlib import Path
 
-import pytest
-
 from support.processes import BIN, eventually
 
 # Copies its input, and stops at every hundredth line until it is let go.
@@ -49,42 +47,36 @@ class Screen:
         return text in self.seen
 
 
-@pytest.fixture
-def ready(cluster):
-    eventually(lambda: cluster.run("qselect", check=False).stdout and not cluster.unheard())
-    return cluster
-
-
-def test_a_command_has_the_callers_streams_and_status(ready):
+def test_a_command_has_the_callers_streams_and_status(cluster):
     data = random.Random(1).randbytes(3 * 2**20)
-    process = qrsh(ready, "cat; echo said >/dev/stderr; exit 99", stdin=-1, stdout=-1, stderr=-1)
+    process = qrsh(cluster, "cat; echo said >/dev/stderr; exit 99", stdin=-1, stdout=-1, stderr=-1)
     assert (process.communicate(data, 60) == (data, b"said\n"), process.returncode) == (True, 99)
-    assert ready.run("qrsh", "head", "-c", "2", stdin="x" * 2**20).stdout == "xx"
-    assert qrsh(ready, "cat", preexec_fn=lambda: os.close(0)).wait(30) == 0
-    assert ready.run("qrsh", "-noshell", "-nostdin", "echo", "$HOME;").stdout == "$HOME;\n"
-    assert ready.run("qrsh", "kill -TERM $$", check=False).returncode == 143
-    failed = ready.run("qrsh", "-wd", "/no/such", "true", check=False)
+    assert cluster.run("qrsh", "head", "-c", "2", stdin="x" * 2**20).stdout == "xx"
+    assert qrsh(cluster, "cat", preexec_fn=lambda: os.close(0)).wait(30) == 0
+    assert cluster.run("qrsh", "-noshell", "-nostdin", "echo", "$HOME;").stdout == "$HOME;\n"
+    assert cluster.run("qrsh", "kill -TERM $$", check=False).returncode == 143
+    failed = cluster.run("qrsh", "-wd", "/no/such", "true", check=False)
     assert (failed.returncode, "can't chdir to /no/such" in failed.stderr) == (1, True)
-    ready.skip_terminals_profiles()
-    assert ready.run("qrsh", "-S", "/bin/bash", stdin="tty\n(exit 4)\n", check=False).returncode == 4
-    assert ready.run("qstat").stdout == ""
+    cluster.skip_terminals_profiles()
+    assert cluster.run("qrsh", "-S", "/bin/bash", stdin="tty\n(exit 4)\n", check=False).returncode == 4
+    assert cluster.run("qstat").stdout == ""
     with Path("/dev/full").open("w") as full:
-        said = qrsh(ready, "echo lost", stdin=subprocess.DEVNULL, stdout=full, stderr=-1).communicate(timeout=60)[1]
+        said = qrsh(cluster, "echo lost", stdin=subprocess.DEVNULL, stdout=full, stderr=-1).communicate(timeout=60)[1]
     assert said == b"error: cannot write the job's output: No space left on device\n"
 
 
-def test_the_job_ends_with_its_qrsh_and_its_qrsh_with_the_job(ready):
+def test_the_job_ends_with_its_qrsh_and_its_qrsh_with_the_job(cluster):
     for number, how in enumerate([signal.SIGINT, signal.SIGKILL, None], 1):
-        process = qrsh(ready, "-now", "n", "echo up; sleep 300", stdin=subprocess.DEVNULL, stdout=-1)
+        process = qrsh(cluster, "-now", "n", "echo up; sleep 300", stdin=subprocess.DEVNULL, stdout=-1)
         assert process.stdout.readline() == b"up\n"
-        process.send_signal(how) if how else ready.run("qdel", number)
+        process.send_signal(how) if how else cluster.run("qdel", number)
         assert process.wait(30) == {signal.SIGINT: 130, signal.SIGKILL: -9, None: 137}[how]
-        eventually(lambda: not ready.run("qstat").stdout)
+        eventually(lambda: not cluster.run("qstat").stdout)
 
 
-def test_a_terminal_follows_size_and_signals_and_is_put_back(ready):
-    ready.skip_terminals_profiles()
-    screen = Screen(ready, "qlogin")
+def test_a_terminal_follows_size_and_signals_and_is_put_back(cluster):
+    cluster.skip_terminals_profiles()
+    screen = Screen(cluster, "qlogin")
     screen.type(b"stty size\n")
     eventually(lambda: screen.shows(b"31 91"))
     screen.resize(40, 120)
@@ -96,21 +88,21 @@ def test_a_terminal_follows_size_and_signals_and_is_put_back(ready):
     screen.type(b"exit 5\n")
     assert screen.process.wait(30) == 5
     assert termios.tcgetattr(screen.theirs) == screen.modes
-    refused = Screen(ready, "qrsh", "-pe", "smp", "9999")
+    refused = Screen(cluster, "qrsh", "-pe", "smp", "9999")
     assert refused.process.wait(30) == 1
     eventually(lambda: refused.shows(b"9999"))  # a person is told why
 
 
-def test_a_terminal_that_is_taken_over_says_so_and_leaves_its_job(ready):
-    ready.skip_terminals_profiles()
-    screen = Screen(ready, "qlogin")
+def test_a_terminal_that_is_taken_over_says_so_and_leaves_its_job(cluster):
+    cluster.skip_terminals_profiles()
+    screen = Screen(cluster, "qlogin")
     screen.type(b"echo $((6*7))up; while sleep 0.1; do echo on; done\n")
     eventually(lambda: screen.shows(b"42up"))
-    with ready.api() as api:
+    with cluster.api() as api:
         api.post("commands/gridweb/stream", json={"stream": [1, 0, 0, 0], "input": {"turn": 2**20}})
     eventually(lambda: screen.shows(b"opened in a browser"))
     assert screen.process.wait(30) == 1
-    assert "QLOGIN" in ready.run("qstat").stdout
+    assert "QLOGIN" in cluster.run("qstat").stdout
 
 
 def test_a_task_loses_no_byte_when_its_agent_and_the_server_crash(unstarted):

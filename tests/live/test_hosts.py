@@ -68,15 +68,16 @@ def test_a_failing_health_check_closes_the_host_until_it_passes(cluster):
 def test_accounting_has_real_figures_and_h_rss_holds(cluster):
     with cluster.api() as api:
 
-        def ended(**fields):
-            spec = {"command": sys.executable, "args": ["-Sc", WORK], "use_shell": False, "workdir": str(cluster.work)}
+        def ended(seconds, **fields):
+            code = f"{WORK}time.sleep({seconds})"  # long enough to be sampled
+            spec = {"command": sys.executable, "args": ["-Sc", code], "use_shell": False, "workdir": str(cluster.work)}
             return api.get(f"jobs/{api.post('jobs', json=spec | fields).json()['id']}/wait").json()
 
-        usage = ended()["usage"]
+        usage = ended(3)["usage"]
         assert usage["cpu"] >= 0.75
         assert min(usage["maxvmem"], usage["ru_maxrss"] * 1024, usage["io"] * 2**30) >= 100 << 20
         assert usage["mem"] > 0
-        assert ended(resources={"h_rss": "50M"})["end"]["reason"].startswith("killed: over h_rss 50M, used ")
+        assert ended(600, resources={"h_rss": "50M"})["end"]["reason"].startswith("killed: over h_rss 50M, used ")
 
 
 def test_token_commands_get_the_account_and_the_lifetime(cluster):

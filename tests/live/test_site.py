@@ -112,8 +112,9 @@ def test_a_second_agent_under_a_name_in_use_is_refused_and_the_first_is_unharmed
 def test_a_server_that_was_paused_blames_no_host(unstarted):
     unstarted.start("--no-agent")
     with unstarted.api() as api:
+        api.patch("config/global", json={"load_report_time": "0:0:1"}).raise_for_status()
         unstarted.start_agent("node1")
-        api.patch("config/global", json={"load_report_time": "0:0:1", "max_unheard": "0:0:4"}).raise_for_status()
+        api.patch("config/global", json={"max_unheard": "0:0:4"}).raise_for_status()
         pause(unstarted.agents["node1"])
         pause(unstarted.server)
         time.sleep(5)  # the absence itself

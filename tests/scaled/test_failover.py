@@ -75,7 +75,7 @@ def test_a_server_that_is_paused_within_a_transaction_is_replaced_and_does_no_ha
     runs_a_job(pair)
     victim.server.send_signal(signal.SIGCONT)
     eventually(lambda: pair.roles().get(victim.server.pid) == "standby")
-    assert pair.run("qacct", "-j", job).stdout.count("jobnumber") == 1
+    assert eventually(lambda: pair.run("qacct", "-j", job, check=False).stdout).count("jobnumber") == 1
     pair.active().stop()
     runs_a_job(pair)
     assert pair.active() is victim

@@ -53,7 +53,7 @@ class PostgreSQL(Service):
     def __init__(self, durable=False):
         """No test cuts the power, but a benchmark pays for its commits."""
         super().__init__("postgres")  # it refuses to run as root
-        self._options = "-h", "", "-c", f"fsync={durable}", "-N", "300"
+        self._options = "-h", "", "-c", f"fsync={durable}", "-c", f"autovacuum={durable}", "-N", "300"
 
     def url(self, database):
         return f"postgresql://gridweb@/{database}?host={self.directory}"
