@@ -27,8 +27,9 @@ def is_ours(command: Path) -> bool:
 
 def write_all(directory: Path) -> None:
     directory.mkdir(parents=True, exist_ok=True)
+    script = _script()
     for name in COMMANDS:
-        write_if_changed(str(directory / name), _script(), mode=0o755)
+        write_if_changed(str(directory / name), script, mode=0o755)
 
 
 def _script() -> bytes:
