@@ -47,11 +47,14 @@ def test_the_interpreter_is_chosen_by_option_then_first_line_then_queue(node, fi
     assert shown[-2] == "a b"
 
 
-@pytest.mark.parametrize(("first_line", "field"), [("", "queue_shell"), ("#!/bin/bash", "interpreter")])
-def test_a_login_shell_is_told_so_by_its_name(node, first_line, field):
-    cat = {field: "/bin/cat", "login_shells": ["cat"]}  # a real shell would run the tester's own profile
-    shown = node.run(f"{first_line}\n", args=["/proc/self/cmdline"], **cat)
-    assert shown.splitlines()[-1].startswith("-cat\0")
+@pytest.mark.parametrize(
+    ("first_line", "fields"), [("", {"queue_shell": "/bin/cat"}), ("#!/bin/bash", {"interpreter": "cat"})]
+)
+def test_a_login_shell_is_told_so_by_its_name(node, first_line, fields):
+    """A real shell would run the tester's own profile."""
+    shown = node.run(f"{first_line}\n", args=["/proc/self/cmdline"], login_shells=["cat"], **fields)
+    name, _script, argument, _ = shown.splitlines()[-1].split("\0")
+    assert (name, argument) == ("-cat", "/proc/self/cmdline")
 
 
 def test_a_command_goes_through_a_shell_unless_told_not_to(node):
