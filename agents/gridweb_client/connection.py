@@ -1,7 +1,6 @@
 """A command's way to the server: the local socket, or GRIDWEB_URL with GRIDWEB_TOKEN."""
 
 import _socket
-import os
 import time
 
 from gridweb_client import fastjson, places
@@ -25,7 +24,7 @@ class Failure(Exception):
 
 class Connection:
     def __init__(self) -> None:
-        self._url = os.environ.get("GRIDWEB_URL", "").rstrip("/")
+        self._url = places.variable("GRIDWEB_URL").rstrip("/")
         self._socket: _socket.socket | None = None
         self._transport: Transport | None = None
 

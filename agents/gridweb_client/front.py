@@ -4,12 +4,14 @@ It imports next to nothing, since Python's start-up is most of a command's time.
 """
 
 import _signal  # type: ignore[import-not-found]  # signal itself imports enum
-import os
+import posix
 import sys
 import time
+from _stat import S_ISREG
 
 from gridweb_client import fastjson
 from gridweb_client.connection import Connection, Failure
+from gridweb_client.places import at_home, variable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +27,7 @@ PUNCTUATION = str.maketrans("\"'", "  ")
 
 
 def main() -> None:
-    name = os.path.basename(sys.argv[0])
+    name = sys.argv[0].rpartition("/")[2]
     if name in ATTACHERS:
         _fill_standard_streams()
     try:
@@ -37,14 +39,14 @@ def main() -> None:
         status = 130
     except BrokenPipeError:
         status = 141
-    os._exit(status)  # nothing is buffered, and tearing the interpreter down takes a millisecond
+    posix._exit(status)  # nothing is buffered, and tearing the interpreter down takes a millisecond
 
 
 def _fill_standard_streams() -> None:
     """Or the socket would take the place of one that is closed."""
-    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+    while (descriptor := posix.open("/dev/null", posix.O_RDWR)) <= 2:
         pass
-    os.close(descriptor)
+    posix.close(descriptor)
 
 
 def _converse(name: str, sent: "dict[str, Any]") -> int:
@@ -76,30 +78,50 @@ def _converse(name: str, sent: "dict[str, Any]") -> int:
 
 
 def _invocation(name: str) -> "dict[str, Any]":
-    files = {}
-    seen: list[str] = []
-    if name in DEFAULTS:
-        for path in f"~/{DEFAULTS[name]}", DEFAULTS[name]:
-            real = os.path.expanduser(path)
-            if os.path.isfile(real) and not any(os.path.samefile(real, other) for other in seen):
-                files[path] = _read(real)
-                seen.append(real)
+    files = _default_files(DEFAULTS[name]) if name in DEFAULTS else {}
     # What the server is about to ask for goes unasked, to save a request.
     if name == "qsub":
         files |= _likely_script(sys.argv[1:])
     whole_env = name in SUBMITTERS and "-V" in sys.argv
     variables = _environment().items()
     return {
-        "argv": [_text(os.fsencode(argument)) for argument in sys.argv[1:]],
-        "key": os.urandom(16).hex(),
+        "argv": [_as_typed(argument) for argument in sys.argv[1:]],
+        "key": posix.urandom(16).hex(),
         "cwd": _directory(),
         "env": {key: value for key, value in variables if whole_env or key in VARIABLES or key.startswith("SGE_")},
         "whole_env": whole_env,
-        "zone": os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime").partition("zoneinfo/")[2],
+        "zone": variable("TZ").lstrip(":") or _zone_of_host(),
         "utc_offset": time.localtime().tm_gmtoff,
-        "terminal": os.isatty(2),
+        "terminal": posix.isatty(2),
         "files": files,
     }
+
+
+def _default_files(name: str) -> dict[str, str | dict[str, str]]:
+    files, seen = {}, set()
+    for shown, path in (f"~/{name}", at_home(name)), (name, name):
+        if (inode := _inode_of_file(path)) and inode not in seen:
+            files[shown] = _read(path)
+            seen.add(inode)
+    return files
+
+
+def _inode_of_file(path: str) -> tuple[int, int] | None:
+    try:
+        found = posix.stat(path)
+    except OSError:
+        return None
+    return (found.st_dev, found.st_ino) if S_ISREG(found.st_mode) else None
+
+
+def _zone_of_host() -> str:
+    try:
+        handle = posix.open("/etc/localtime", posix.O_PATH)  # follows all links
+    except OSError:
+        return ""
+    path = posix.readlink(f"/proc/self/fd/{handle}")
+    posix.close(handle)
+    return path.partition("zoneinfo/")[2]
 
 
 def _likely_script(arguments: list[str]) -> dict[str, str | dict[str, str]]:
@@ -107,9 +129,9 @@ def _likely_script(arguments: list[str]) -> dict[str, str | dict[str, str]]:
     for before, word in zip(["", *arguments], arguments, strict=False):
         if word == "-b":
             break
-        if not word.startswith("-") and before not in PATHS_ELSEWHERE and os.path.isfile(word):
+        if not word.startswith("-") and before not in PATHS_ELSEWHERE and _inode_of_file(word):
             content = _read(word)
-            return {_text(os.fsencode(word)): content} if isinstance(content, str) and content[:1] == "#" else {}
+            return {_as_typed(word): content} if isinstance(content, str) and content[:1] == "#" else {}
     return {}
 
 
@@ -155,6 +177,7 @@ def _read(source: str | bytes | int) -> str | dict[str, str]:
 
 
 def _edit(text: str) -> str:
+    import os
     import subprocess
     import tempfile
 
@@ -172,6 +195,8 @@ def _edit(text: str) -> str:
 
 
 def _verify(url: str, question: str) -> "dict[str, Any]":
+    import os
+
     from gridweb_client.verifier import ask_once
 
     seconds = os.environ.get("SGE_JSV_TIMEOUT", "10")
@@ -190,9 +215,13 @@ def _environment() -> dict[str, str]:
 
 def _directory() -> str:
     try:
-        return _text(os.getcwdb())
+        return _text(posix.getcwdb())
     except OSError as error:
         raise Failure(f"cannot tell the current directory: {error.strerror}") from None
+
+
+def _as_typed(argument: str) -> str:
+    return _text(argument.encode(sys.getfilesystemencoding(), "surrogateescape"))
 
 
 def _text(raw: bytes) -> str:
