@@ -73,9 +73,13 @@ def encode(message: object, may_be_infinite: bool = True) -> bytes:
     """Always in ASCII."""
     with suppress(UnicodeEncodeError):
         text = msgspec.json.encode(message)
-        if text.isascii() and not (may_be_infinite and b"null" in text):
+        if text.isascii() and not (may_be_infinite and b"null" in text and b"null" in _without_strings(text)):
             return text
     return _ENCODER.encode(msgspec.to_builtins(message)).encode()
+
+
+def _without_strings(text: bytes) -> bytes:
+    return b"".join(text.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')[::2])
 
 
 def decode(text: bytes | str, kind: type[Message]) -> Message:

@@ -25,6 +25,14 @@ def test_any_launch_survives_in_ascii(seed):
         assert decode(encode(launch), Launch) == launch
 
 
+@pytest.mark.parametrize("name", ["/dev/null", '",null', "null\\", '\\"null\\\\'])
+def test_a_null_in_text_is_not_taken_for_infinity_nor_hides_one(name, monkeypatch):
+    endless = Launch("alice", name, "all.q", notify_seconds=math.inf, user_env={name: name})
+    assert decode(encode(endless), Launch) == endless
+    monkeypatch.delattr("gridweb_agent.wire._ENCODER")
+    assert decode(encode(Launch("alice", name, "all.q")), Launch).name == name
+
+
 def test_nothing_is_lost_where_infinity_cannot_occur():
     message = {"name": "é\udc80", "next": None}
     assert json.loads(encode(message, may_be_infinite=False)) == message
