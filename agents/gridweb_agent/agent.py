@@ -40,7 +40,7 @@ from gridweb_agent.wire import (
 log = logging.getLogger(__name__)
 
 SHORTEST_LOAD_REPORT_TIME = 0.1
-LINGER_SECONDS = 0.02
+LINGER_SECONDS, LINGER_WHILE_STARTING = 0.02, 0.08
 GATHER_SECONDS = 0.005  # after starting jobs: they get the processor first, and a stream of orders comes in batches
 
 
@@ -74,7 +74,8 @@ class Agent:
         self._settings_changed = asyncio.Event()
         self._settings = HostSettings(stamp="", load_report_time=40)
         self._newest_serial = 0
-        self._is_starting = False
+        self._all_started = asyncio.Event()
+        self._all_started.set()
         self._load_due = self._holding_due = True
         self._gauge = Gauge()
         self._unreported_gpus: list[str] | None = None
@@ -102,9 +103,9 @@ class Agent:
         await self._supervisor.admitted.wait()
         while True:
             orders = await persistently(self._poll)
-            self._is_starting = True
+            self._all_started.clear()
             await self._supervisor.obey(orders)
-            self._is_starting = False
+            self._all_started.set()
             self._something_to_report.set()
             self._newest_serial = max([self._newest_serial, *(order.serial for order in orders.orders)])
             if orders.settings:
@@ -145,8 +146,9 @@ class Agent:
         So does all news while there are more jobs to start.
         """
         with suppress(TimeoutError):
-            async with asyncio.timeout(LINGER_SECONDS):
-                while not (self._load_due or (self._roster.has_urgent_news() and not self._is_starting)):
+            async with asyncio.timeout(LINGER_SECONDS if self._all_started.is_set() else LINGER_WHILE_STARTING):
+                await self._all_started.wait()
+                while not (self._load_due or self._roster.has_urgent_news()):
                     self._something_to_report.clear()
                     await self._something_to_report.wait()
 

@@ -1,6 +1,8 @@
 """The runs that this host holds, on disk: one JSON line for each change, of which a run's last counts."""
 
 import os
+import time
+from collections import deque
 from collections.abc import Callable, Iterable
 
 import msgspec
@@ -12,6 +14,7 @@ from gridweb_agent.wire import End, RunKey, Start, Wire, decode
 # Lines overwrite zeros that are already on disk. A sync then changes no metadata, so it need not wait for the file
 # system's own journal, which the jobs keep busy.
 ROOM_BYTES = 2**20
+SLOW_SYNC_SECONDS = 0.004
 
 
 class Record(Wire):
@@ -49,6 +52,11 @@ class Journal:
         self._descriptor: int | None = None
         self._offset = self._size = 0
         self._synced = True
+        self._sync_seconds = deque([0.0], maxlen=4)
+
+    def is_slow(self) -> bool:
+        """By the best of the last syncs, since any one of them may have waited for a processor."""
+        return min(self._sync_seconds) > SLOW_SYNC_SECONDS
 
     def note(self, record: Record) -> None:
         self._pending[record.run] = record
@@ -66,7 +74,9 @@ class Journal:
             if text:
                 self._append(self._descriptor, text)
             if sync and not self._synced:
+                began = time.monotonic()
                 os.fdatasync(self._descriptor)
+                self._sync_seconds.append(time.monotonic() - began)
                 self._synced = True
         except OSError:
             self._size = -1  # what the file holds is now unknown, so the next save writes it anew

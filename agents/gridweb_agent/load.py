@@ -9,6 +9,12 @@ from gridweb_agent.shepherd.cgroups import read
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "i386": "x86", "i586": "x86", "i686": "x86"}
 
 
+def has_idle_processor() -> bool:
+    """At this instant, but for the caller."""
+    with open("/proc/loadavg") as file:
+        return int(file.read().split()[3].partition("/")[0]) <= (os.cpu_count() or 1)
+
+
 def architecture() -> str:
     machine = os.uname().machine
     return f"lx-{ARCHITECTURES.get(machine, machine)}"

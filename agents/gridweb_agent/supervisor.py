@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from gridweb_agent.background import in_background
 from gridweb_agent.contact import Contact
 from gridweb_agent.cores import Core, pin
 from gridweb_agent.journal import Journal, read_records
+from gridweb_agent.load import has_idle_processor, processors
 from gridweb_agent.pool import Pool, Shepherd
 from gridweb_agent.roster import Roster, Run, Work
 from gridweb_agent.shepherd import tokens
@@ -28,8 +28,7 @@ log = logging.getLogger(__name__)
 LOST = Verdict("lost", "lost: its shepherd or its host died")
 TEND_SECONDS = 1
 SWEEP_SECONDS = 10
-FIRST_WAVE, WAVE_SECONDS = max(2, os.cpu_count() or 0), 0.05
-SLOW_SYNC_SECONDS = 0.004
+FIRST_WAVE, WAVE_SECONDS = 2 * processors(), 0.05
 DEAF_SECONDS = 10  # a shepherd that has not heard a kill by then is stuck on a file system
 
 
@@ -58,23 +57,26 @@ class Supervisor:
         pairs = [(order, None if order.launch is None else launches[order.launch]) for order in orders.orders]
         size = len(pairs) if any(launch.lease for launch in launches) else FIRST_WAVE
         while pairs:
-            began, work = time.monotonic(), self.roster.take(pairs[:size], time.time())
+            work = self.roster.take(pairs[:size], time.time())
             self._do(work)
             if pairs := pairs[size:]:
-                runs, syncing = [run for run, _ in work.begin], time.monotonic() - began
-                await self._until_begun(runs)
+                runs = [run for run, _ in work.begin]
+                await self._make_way(runs)
                 # Small waves gain nothing if the jobs last, and lose if the disk is slow.
-                if syncing > SLOW_SYNC_SECONDS or not all(run.record.end for run in runs):
+                if self._journal.is_slow() or not all(run.record.end for run in runs):
                     size *= 2
         for feed in orders.feeds:
             run = self.roster.runs.get(feed.run)
             if run and not run.record.end and (shepherd := self.pool.shepherds.get(run.record.shepherd)):
                 shepherd.send(feed)
 
-    async def _until_begun(self, runs: list[Run]) -> None:
+    async def _make_way(self, runs: list[Run]) -> None:
+        """Until these have ended, or are running and leave a processor idle."""
         with suppress(TimeoutError):
             async with asyncio.timeout(WAVE_SECONDS):
-                while not all(run.record.start or run.record.end for run in runs):
+                while runs := [run for run in runs if not run.record.end]:
+                    if all(run.record.start for run in runs) and has_idle_processor():
+                        return
                     self._heard.clear()
                     await self._heard.wait()
 
