@@ -50,7 +50,7 @@ inspection: .venv/installed-dev
 
 bench: .venv/installed
 	benchmarks/bench sge slurm hyperqueue xargs gridweb $(ARGS)
-	benchmarks/scale sge gridweb
+	benchmarks/scale sge gridweb --rounds 3
 	benchmarks/parallel sge gridweb
 
 $(BIN)/pip:
