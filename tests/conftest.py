@@ -30,7 +30,7 @@ from gridweb.dispatch import forecasts  # noqa: E402
 from gridweb.dispatch.invariants import violations  # noqa: E402
 from gridweb.jobs import categories  # noqa: E402
 from support.cluster import PlayedCluster  # noqa: E402
-from support.processes import LiveCluster, eventually  # noqa: E402
+from support.processes import LiveCluster  # noqa: E402
 
 
 def pytest_unconfigure():
@@ -112,7 +112,7 @@ def unstarted(request):
 def cluster(unstarted):
     """`gridweb up`, with its local agent."""
     unstarted.start()
-    eventually(lambda: unstarted.run("qselect", check=False).stdout and not unstarted.unheard())
+    unstarted.await_host()
     return unstarted
 
 

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from gridweb_agent import journal
@@ -70,6 +72,17 @@ def test_the_journal_keeps_the_last_word_on_each_run_and_stays_small(tmp_path, m
     writer.save(sync=True)
     assert read_records(path) == [kept]
     assert (tmp_path / "journal").stat().st_size < 2000
+
+
+def test_the_disk_is_slow_only_while_every_sync_is(tmp_path, monkeypatch):
+    writer, verdicts = Journal(str(tmp_path / "journal"), list), []
+    writer.save(sync=True)
+    for seconds in 0.1, 0.1, 0.1, 0.1, 0.001, 0.1:
+        monkeypatch.setattr(journal, "time", SimpleNamespace(monotonic=iter([0, seconds]).__next__))
+        writer.note(Record(KEY))
+        writer.save(sync=True)
+        verdicts.append(writer.is_slow())
+    assert verdicts == [False, False, False, True, False, False]
 
 
 def test_a_line_that_a_crash_cut_short_is_dropped(tmp_path):

@@ -1,12 +1,14 @@
 """What the front end sends unasked, and how it reads an answer."""
 
 import os
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from gridweb.commands import views
-from gridweb_client import connection, front
+from gridweb_client import connection, front, places
 
 SCRIPT = "#!/bin/sh\ntrue\n"
 
@@ -40,6 +42,36 @@ def test_any_other_file_waits_until_it_is_asked_for(sent, line):
 @pytest.mark.parametrize(("line", "whole"), [("qsub -V job", True), ("qsub job", False), ("qstat -V", False)])
 def test_the_whole_environment_goes_only_with_a_job_that_exports_it(sent, line, whole):
     assert (sent(line)["whole_env"], "COLOUR" in sent(line)["env"]) == (whole, whole)
+
+
+def test_each_file_of_defaults_goes_once(sent, tmp_path, monkeypatch):
+    (tmp_path / ".sge_request").write_text("-N home")
+    assert sent("qsub")["files"] == {"~/.sge_request": "-N home"}
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir("work")
+    monkeypatch.setenv("HOME", f"{tmp_path}/")
+    (tmp_path / "work/.sge_request").write_text("-N here")
+    (tmp_path / "work/.sge_qstat").mkdir()
+    assert sent("qsub")["files"] == {"~/.sge_request": "-N home", ".sge_request": "-N here"}
+    assert sent("qstat")["files"] == {}
+
+
+def test_without_the_variable_home_is_the_accounts(monkeypatch):
+    monkeypatch.delenv("HOME", raising=False)
+    assert places.at_home(".sge_request") == str(Path.home() / ".sge_request")
+
+
+def test_the_zone_is_the_variables_or_else_the_hosts(sent, monkeypatch):
+    monkeypatch.setenv("TZ", ":Asia/Tokyo")
+    assert sent("qstat")["zone"] == "Asia/Tokyo"
+    monkeypatch.delenv("TZ")
+    assert sent("qstat")["zone"] == os.path.realpath("/etc/localtime").partition("zoneinfo/")[2]
+
+
+def test_it_starts_without_the_standard_librarys_wrappers():
+    probe = "import sys; sys.path += sys.argv[1:]; import gridweb_client.front; print(*sys.modules)"
+    command = sys.executable, "-IS", "-c", probe, Path(front.__file__).parents[1]
+    assert not {"os", "socket", "json", "re"} & set(subprocess.check_output(command, text=True).split())
 
 
 @pytest.mark.parametrize(

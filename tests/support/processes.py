@@ -90,6 +90,9 @@ class LiveCluster:
 
     def start_agent(self, name, *options):
         self.join(name, *options)
+        self.await_host(name)
+
+    def await_host(self, name=""):
         eventually(lambda: f"all.q@{name}" in self.run("qselect", check=False).stdout and not self.unheard())
 
     def join(self, name, *options):

@@ -45,7 +45,7 @@ class ScaledCluster:
         """node1, once it knows every server."""
         first = self.servers[0]
         (settings := first.work / "global").write_text(
-            with_values(first.run("qconf", "-sconf").stdout, load_report_time="0:0:5", login_shells="none")
+            with_values(first.run("qconf", "-sconf").stdout, load_report_time="0:0:5")
         )
         first.run("qconf", "-Mconf", settings)
         first.start_agent("node1")
