@@ -135,7 +135,8 @@ class Agent:
         # One report is in flight at a time, so what happens meanwhile makes the next batch.
         while True:
             while self._load_due or self._roster.has_news():
-                await self._linger()
+                if not self._load_due:
+                    await self._linger()
                 await persistently(self._report)
             self._something_to_report.clear()
             await self._something_to_report.wait()

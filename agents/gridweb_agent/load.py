@@ -10,9 +10,9 @@ ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "i386": "x86", "i586": "
 
 
 def has_idle_processor() -> bool:
-    """At this instant, but for the caller."""
-    with open("/proc/loadavg") as file:
-        return int(file.read().split()[3].partition("/")[0]) <= (os.cpu_count() or 1)
+    """Right now, not counting the caller. The kernel counts for the whole machine; if it does not tell, there is."""
+    fields = read("/proc/loadavg").split()
+    return not fields or int(fields[3].partition(b"/")[0]) <= (os.cpu_count() or 1)
 
 
 def architecture() -> str:

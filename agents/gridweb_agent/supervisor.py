@@ -13,7 +13,6 @@ from gridweb_agent.background import in_background
 from gridweb_agent.contact import Contact
 from gridweb_agent.cores import Core, pin
 from gridweb_agent.journal import Journal, read_records
-from gridweb_agent.load import has_idle_processor, processors
 from gridweb_agent.pool import Pool, Shepherd
 from gridweb_agent.roster import Roster, Run, Work
 from gridweb_agent.shepherd import tokens
@@ -21,6 +20,7 @@ from gridweb_agent.shepherd.control import CUT_OFF, DELETED, Verdict
 from gridweb_agent.shepherd.failure import cause
 from gridweb_agent.shepherd.lease import boot_clock
 from gridweb_agent.shepherd.messages import Assign, Errand, Pinning, Renew, Site, Status, Sweep, Want
+from gridweb_agent.waves import Waves
 from gridweb_agent.wire import End, Launch, Orders
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,6 @@ log = logging.getLogger(__name__)
 LOST = Verdict("lost", "lost: its shepherd or its host died")
 TEND_SECONDS = 1
 SWEEP_SECONDS = 10
-FIRST_WAVE, WAVE_SECONDS = 2 * processors(), 0.05
 DEAF_SECONDS = 10  # a shepherd that has not heard a kill by then is stuck on a file system
 
 
@@ -52,33 +51,21 @@ class Supervisor:
         self._adopt()
 
     async def obey(self, orders: Orders) -> None:
-        """In waves, so that short jobs share a few warm shepherds. An order with a lease must not grow old."""
+        """In waves, unless an order has a lease: that must not grow old."""
         launches = orders.launches
         pairs = [(order, None if order.launch is None else launches[order.launch]) for order in orders.orders]
-        size = len(pairs) if any(launch.lease for launch in launches) else FIRST_WAVE
+        waves = Waves(self._heard, self._journal.is_slow)
+        if any(launch.lease for launch in launches):
+            waves.size = len(pairs)
         while pairs:
-            work = self.roster.take(pairs[:size], time.time())
+            work = self.roster.take(pairs[: waves.size], time.time())
             self._do(work)
-            if pairs := pairs[size:]:
-                runs = [run for run, _ in work.begin]
-                await self._make_way(runs)
-                # Small waves gain nothing if the jobs last, and lose if the disk is slow.
-                if self._journal.is_slow() or not all(run.record.end for run in runs):
-                    size *= 2
+            if pairs := pairs[waves.size :]:
+                await waves.follow([run for run, _ in work.begin])
         for feed in orders.feeds:
             run = self.roster.runs.get(feed.run)
             if run and not run.record.end and (shepherd := self.pool.shepherds.get(run.record.shepherd)):
                 shepherd.send(feed)
-
-    async def _make_way(self, runs: list[Run]) -> None:
-        """Until these have ended, or are running and leave a processor idle."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(WAVE_SECONDS):
-                while runs := [run for run in runs if not run.record.end]:
-                    if all(run.record.start for run in runs) and has_idle_processor():
-                        return
-                    self._heard.clear()
-                    await self._heard.wait()
 
     def renew_leases(self, heard_at: float) -> None:
         self.contact.heard(heard_at)

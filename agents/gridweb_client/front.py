@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 VARIABLES = "HOME", "LOGNAME", "PATH", "SHELL", "MAIL", "TZ", "TERM", "JOB_ID", "QRSH_WRAPPER"
 DEFAULTS = {"qsub": ".sge_request", "qrsh": ".sge_request", "qlogin": ".sge_request", "qstat": ".sge_qstat"}
+ZONE_LINK = "/etc/localtime"
 LARGEST_FILE = 5 * 2**20
 ATTACHERS = "qrsh", "qlogin"
 SUBMITTERS = "qsub", "qalter", "qresub", *ATTACHERS
@@ -116,7 +117,7 @@ def _inode_of_file(path: str) -> tuple[int, int] | None:
 
 def _zone_of_host() -> str:
     try:
-        handle = posix.open("/etc/localtime", posix.O_PATH)  # follows all links
+        handle = posix.open(ZONE_LINK, posix.O_PATH)  # follows all links
     except OSError:
         return ""
     path = posix.readlink(f"/proc/self/fd/{handle}")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gridweb_agent.supervisor import FIRST_WAVE
+from gridweb_agent.waves import FIRST_WAVE
 from gridweb_agent.wire import Hook
 
 SHOW_ARGV = "tr '\\0' '|' </proc/$$/cmdline; true"

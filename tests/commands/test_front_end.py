@@ -61,11 +61,17 @@ def test_without_the_variable_home_is_the_accounts(monkeypatch):
     assert places.at_home(".sge_request") == str(Path.home() / ".sge_request")
 
 
-def test_the_zone_is_the_variables_or_else_the_hosts(sent, monkeypatch):
+def test_the_zone_is_the_variables_or_else_the_hosts(sent, tmp_path, monkeypatch):
+    monkeypatch.setattr(front, "ZONE_LINK", str(tmp_path / "localtime"))
     monkeypatch.setenv("TZ", ":Asia/Tokyo")
     assert sent("qstat")["zone"] == "Asia/Tokyo"
     monkeypatch.delenv("TZ")
-    assert sent("qstat")["zone"] == os.path.realpath("/etc/localtime").partition("zoneinfo/")[2]
+    assert sent("qstat")["zone"] == ""
+    (tmp_path / "zoneinfo/Europe").mkdir(parents=True)
+    (tmp_path / "zoneinfo/Europe/Paris").touch()
+    (tmp_path / "chosen").symlink_to("zoneinfo/Europe/Paris")
+    (tmp_path / "localtime").symlink_to("chosen")
+    assert sent("qstat")["zone"] == "Europe/Paris"
 
 
 def test_it_starts_without_the_standard_librarys_wrappers():
