@@ -19,8 +19,8 @@ LOOKING_PATHS = (
     *("hosts/sim1", "jobs", "jobs/{waiting}", "jobs/{waiting}/priority", "jobs/1/wait", "jobs/{real}/output"),
     *(f"jobs/{{real}}/{part}" for part in ("dependencies", "history", "parallel-tasks", "runs", "tasks", "usage")),
     *("jobs/{real}/tasks/1", "me", "overview", "queues", "queues/all.q/instances", "queues/drains", "shells"),
-    *("scheduler/backlog", "scheduler/cycles", "sharing/quotas", "sharing/reservations", "sharing/tree"),
-    *("templates", "terminals", "timeline", "tokens", "usage/cluster", "usage/daily", "users/disabled"),
+    *("scheduler/backlog", "scheduler/cycles", "sharing/quotas", "sharing/tree"),
+    *("templates", "terminals", "tokens", "usage/cluster", "usage/daily", "users/disabled"),
     *("config/global", "config/scheduler", "config/share-tree", "config/hosts", "config/queues"),
 )
 # The other kinds of configuration go through the same code.
@@ -41,6 +41,7 @@ def doors(trial: Trial, hosts: int) -> None:
     trial.wait_for("real", "running")
     trial.until(lambda: not trial.run("qstat -u * -s r").count(" t  "))
     trial.look(*LOOKING_COMMANDS, *(f"GET {path}" for path in LOOKING_PATHS))
+    trial.look_at_forecasts()
     for change in _change_jobs, _change_cluster, _change_configuration, _change_accounts:
         for _ in range(3):
             change(trial)

@@ -15,6 +15,7 @@ from scratch import LiveCluster
 SLOTS = 8  # of a simulated host
 LONG_JOB = {"command": "sleep", "args": ["86400"], "resources": {"h_rt": "24:0:0"}}
 REPEATS, REPEAT_SECONDS = 3, 0.5
+FORECASTS = "GET timeline", "GET sharing/reservations"
 
 
 class Trial:
@@ -91,6 +92,12 @@ class Trial:
                 self.do(line, body)
                 if time.monotonic() > enough:
                     break
+
+    def look_at_forecasts(self) -> None:
+        """After a change each time, or the median would mix new forecasts with kept ones."""
+        for line in REPEATS * FORECASTS:
+            self.submit([LONG_JOB | {"hold": True}])
+            self.do(line)
 
     def note(self, label: str, figure: float) -> None:
         self._times[self.prefix + label].append(figure)

@@ -17,7 +17,7 @@ from unittest import mock
 from scratch import milliseconds
 
 from growth.doors import doors
-from growth.trial import LONG_JOB, REPEATS, SLOTS, Trial
+from growth.trial import LONG_JOB, SLOTS, Trial
 
 LISTINGS = "qstat", "qstat -r", "qstat -xml", "GET jobs", "GET /jobs"
 VIEWS_OF_A_JOB = "qstat -j {job}", "GET jobs/{job}", "GET /jobs/{job}"
@@ -44,9 +44,10 @@ def distinct(trial: Trial, jobs: int) -> None:
     """jobs that all differ, and that fit none of 100 idle hosts"""
     trial.start(100)
     trial.names["job"] = trial.time("POST jobs, all", trial.submit, differing(jobs, 1000))[-1]
-    trial.look(*VIEWS_OF_A_JOB, *LISTINGS, "qstat -j", "GET scheduler/backlog", "GET overview", "GET /", "GET timeline")
+    trial.look(*VIEWS_OF_A_JOB, *LISTINGS, "qstat -j", "GET scheduler/backlog", "GET overview", "GET /")
     for number in range(5):
         trial.time("start a job that fits", start_one, trial, f"fits{number}")
+    trial.look_at_forecasts()
     for line in "qhold *", "qrls *", "qalter -p -1 *", "qdel *":
         trial.do(line)
 
@@ -78,10 +79,8 @@ def parallel(trial: Trial, hosts: int) -> None:
     trial.time("start it", lambda: start_one(trial, "wide", **wide))
     trial.time("POST jobs, 20", trial.submit, [LONG_JOB | wide | {"priority": -number} for number in range(20)])
     trial.look(*VIEWS_OF_A_JOB, *LISTINGS, "qstat -g t", "qstat -f", "qstat -t", "qhost -j", "GET jobs/{job}/runs")
-    trial.look("GET hosts", "GET hosts/sim1", "GET queues", "GET /hosts", "GET sharing/reservations", "qstat -j sleep")
-    for _ in range(REPEATS):  # a change before each, or the median would mix new forecasts with kept ones
-        trial.submit([LONG_JOB | {"hold": True}])
-        trial.do("GET timeline")
+    trial.look("GET hosts", "GET hosts/sim1", "GET queues", "GET /hosts", "qstat -j sleep")
+    trial.look_at_forecasts()
     for line in "qmod -sj {job}", "qmod -usj {job}", "qdel -f {job}", "qacct -j {job}", "qacct -pe", "qdel *":
         trial.do(line)
 
